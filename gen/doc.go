@@ -1,0 +1,5 @@
+// Package gen holds the types on Sursa's wire, generated from openapi.yaml.
+// Use them through their aliases in package sursa.
+package gen
+
+//go:generate go tool -modfile=../tools/go.mod oapi-codegen -config oapi-codegen.yaml openapi.yaml
