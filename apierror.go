@@ -1,0 +1,107 @@
+package sursa
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+)
+
+// These match an [*APIError] by its status, whatever its code or body.
+var (
+	ErrBadRequest           error = statusRange{400, 400}
+	ErrUnauthorized         error = statusRange{401, 401}
+	ErrPaymentRequired      error = statusRange{402, 402}
+	ErrForbidden            error = statusRange{403, 403}
+	ErrNotFound             error = statusRange{404, 404}
+	ErrConflict             error = statusRange{409, 409}
+	ErrGone                 error = statusRange{410, 410}
+	ErrTooLarge             error = statusRange{413, 413}
+	ErrUnsupportedMediaType error = statusRange{415, 415}
+	ErrUnprocessable        error = statusRange{422, 422}
+	ErrRateLimited          error = statusRange{429, 429}
+	ErrServer               error = statusRange{500, 599}
+)
+
+type statusRange struct{ first, last int }
+
+func (s statusRange) Error() string { return strings.ToLower(http.StatusText(s.first)) }
+
+// Code is the stable reason for an [APIError]. It is also an error, so that
+// [errors.Is] matches it.
+type Code string
+
+// Error returns the code.
+func (c Code) Error() string { return string(c) }
+
+// APIError is an error reply, from the API or from a proxy before it. Get it
+// from a call's error with [errors.As].
+type APIError struct {
+	StatusCode int
+	Code       Code            // empty if the body gave none
+	Message    string          // for people; it may be reworded at any time
+	Details    json.RawMessage // its shape depends on Code
+	Fields     []FieldError    // those that failed validation
+
+	RequestID  string // quote it to the vendor's support
+	DocURL     string
+	RetryAfter time.Duration // zero if the reply asked for no wait
+	Replayed   bool          // a saved answer to an earlier request with this key
+	Header     http.Header
+	Body       []byte // as it came, except that the API key is redacted
+}
+
+// FieldError is one field of a request that failed validation.
+type FieldError struct {
+	Path    string // such as "body.tags.0"
+	Message string
+	Type    string // such as "string_too_short"
+}
+
+// Is matches the error's [Code], and the sentinel for its status, such as [ErrNotFound].
+func (e *APIError) Is(target error) bool {
+	switch target := target.(type) {
+	case Code:
+		return target != "" && target == e.Code
+	case statusRange:
+		return target.first <= e.StatusCode && e.StatusCode <= target.last
+	}
+	return false
+}
+
+// Error is one line: the status, code, message, failed fields and request ID.
+func (e *APIError) Error() string {
+	const maxFields = 10
+	text := strings.TrimSpace(fmt.Sprintf("%d %s", e.StatusCode, cmp.Or(clip(string(e.Code)), http.StatusText(e.StatusCode))))
+	if e.Message != "" {
+		text += ": " + clip(e.Message)
+	}
+	for _, f := range e.Fields[:min(len(e.Fields), maxFields)] {
+		text += fmt.Sprintf(" [%s: %s]", clip(f.Path), clip(cmp.Or(f.Message, f.Type)))
+	}
+	if more := len(e.Fields) - maxFields; more > 0 {
+		text += fmt.Sprintf(" [and %d more]", more)
+	}
+
+	var notes []string
+	if e.Replayed {
+		notes = append(notes, "a saved answer, replayed")
+	}
+	if e.RetryAfter > 0 {
+		notes = append(notes, "retry after "+e.RetryAfter.Round(time.Millisecond).String())
+	}
+	if e.RequestID != "" {
+		notes = append(notes, "request ID "+clip(e.RequestID))
+	}
+	if len(notes) > 0 {
+		text += " (" + strings.Join(notes, "; ") + ")"
+	}
+	return oneLine(text)
+}
+
+// isSaved reports whether the server is known to keep this answer under its key.
+func (e *APIError) isSaved() bool {
+	return e.Replayed || e.StatusCode == http.StatusPaymentRequired || e.StatusCode == http.StatusUnprocessableEntity
+}

@@ -1,0 +1,67 @@
+package sursa
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+)
+
+const jsonType = "application/json"
+
+// RawBody is a request body that [Client.Do] sends as it is.
+type RawBody struct {
+	ContentType string
+	Data        []byte
+}
+
+// JSONBody returns the very bytes that a call would send for v. Store them
+// beside the key and resend them with [Client.Do]: under one key, the server
+// takes only one body. Its errors match [ErrInvalidArgument].
+func JSONBody(v any) (RawBody, error) {
+	body, err := encodeBody(v)
+	if err != nil {
+		return RawBody{}, libraryError(invalid(err))
+	}
+	return body, nil
+}
+
+func encodeBody(in any) (RawBody, error) {
+	switch in := in.(type) {
+	case nil:
+		return RawBody{}, nil
+	case *RawBody:
+		if in == nil {
+			return RawBody{}, nil
+		}
+		return encodeBody(*in)
+	case RawBody:
+		// A copy, since the transport may still read it after the call has returned.
+		in.Data = bytes.Clone(in.Data)
+		return in, unless(isHeaderValue(in.ContentType), "RawBody.ContentType has a control character: remove it")
+	case []byte:
+		return RawBody{}, errors.New("a []byte body would be sent as a base64 string: wrap it in RawBody or json.RawMessage")
+	}
+	data, err := json.Marshal(in)
+	if err != nil {
+		return RawBody{}, fmt.Errorf("the body cannot be encoded as JSON: %w", err)
+	}
+	return RawBody{ContentType: jsonType, Data: data}, checkUTF8(in, data)
+}
+
+// mergeFields sets fields at the top of a JSON object, or of no body at all.
+// The result has its keys sorted, so the same input gives the same bytes.
+func mergeFields(body RawBody, fields map[string]any) (RawBody, error) {
+	var object map[string]json.RawMessage
+	if len(body.Data) > 0 && json.Unmarshal(body.Data, &object) != nil {
+		return RawBody{}, errors.New("WithExtraFields needs a body that is a JSON object")
+	}
+	extra, err := encodeBody(fields)
+	if err != nil {
+		return RawBody{}, err
+	}
+	if err := json.Unmarshal(extra.Data, &object); err != nil {
+		return RawBody{}, err
+	}
+	return encodeBody(object)
+}

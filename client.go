@@ -1,0 +1,92 @@
+package sursa
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"net/http"
+
+	"github.com/sursa-go/sursa/internal/endpoint"
+	"github.com/sursa-go/sursa/internal/transport"
+)
+
+// Client calls the API. Make one with [NewClient] and share it: it is safe for
+// concurrent use, and its calls share one pool of connections.
+type Client struct {
+	Cards *CardService
+
+	protocol   Protocol
+	base       baseURL
+	credential credential
+	keyScope   string
+	httpClient http.Client // a copy, of which Transport, Jar and Timeout are used
+	logger     *slog.Logger
+	defaults   settings
+}
+
+// NewClient returns a client. With no options it takes its API key from
+// $SURSA_API_KEY and its address from $SURSA_BASE_URL, or else calls
+// https://api.sursa.com. Its errors match [ErrInvalidArgument].
+func NewClient(opts ...ClientOption) (*Client, error) {
+	c, err := newClient(opts)
+	if err != nil {
+		return nil, libraryError(invalid(err))
+	}
+	c.Cards = &CardService{c}
+	return c, nil
+}
+
+func newClient(opts []ClientOption) (*Client, error) {
+	cfg := clientConfig{settings: defaultSettings()}
+	for _, opt := range opts {
+		if opt == nil {
+			return nil, errNilOption
+		}
+		if err := opt.applyToClient(&cfg); err != nil {
+			return nil, err
+		}
+	}
+
+	c := &Client{logger: cfg.logger, defaults: cfg.settings}
+	var err error
+	if c.protocol, err = cmp.Or(cfg.protocol, sursaProtocol()).complete(); err != nil {
+		return nil, err
+	}
+	apiKey, err := findAPIKey(cfg.apiKey, &c.protocol)
+	if err != nil {
+		return nil, err
+	}
+	if c.credential, err = newCredential(apiKey, &c.protocol); err != nil {
+		return nil, err
+	}
+	if c.base, err = findBaseURL(cfg.baseURL, &c.protocol); err != nil {
+		return nil, err
+	}
+	if err = c.checkHeaders(c.defaults.headers); err != nil {
+		return nil, err
+	}
+	c.keyScope = DeriveIdempotencyKey("key-scope", c.base.canonical(), apiKey)
+	c.httpClient = *cmp.Or(cfg.httpClient, &http.Client{Transport: transport.New()})
+	return c, nil
+}
+
+// KeyScope is equal for two clients whose idempotency keys the server keeps
+// together, which is when they have the same address and API key. It reveals
+// neither. Store it beside a key: under another scope, the key protects nothing.
+func (c *Client) KeyScope() string { return c.keyScope }
+
+// Do calls any route, with the same keys, retries and errors as a typed method.
+//
+// The path is already escaped, starts with "/v1/" and may have a query. The
+// body, in, is nil, a [RawBody], or a value to encode as JSON. The target, out,
+// is nil, a *[]byte for the reply as it came, or a pointer for [encoding/json].
+// A 204 or an empty 202 is a success that leaves a JSON target as it was.
+func (c *Client) Do(ctx context.Context, method, path string, in, out any, opts ...CallOption) error {
+	req, typed := in.(*endpoint.Request)
+	if !typed {
+		req = &endpoint.Request{Name: operationDo, Method: method, Route: path, Body: in}
+	}
+	return newCall(c, req, out, opts).run(ctx)
+}
+
+const operationDo = "Do"

@@ -1,0 +1,76 @@
+package sursa
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"time"
+)
+
+// settings are what a call inherits from its client. Options clip a slice
+// before they append to it, since the client's other calls share it.
+type settings struct {
+	policy         RetryPolicy
+	attemptTimeout time.Duration
+	headers        []headerField
+	attemptHooks   []func(context.Context, Attempt)
+	callHooks      []callHook
+}
+
+func defaultSettings() settings {
+	return settings{policy: defaultPolicy(), attemptTimeout: 30 * time.Second}
+}
+
+type clientConfig struct {
+	settings
+	apiKey, baseURL string
+	httpClient      *http.Client
+	logger          *slog.Logger
+	protocol        *Protocol
+}
+
+type callConfig struct {
+	settings
+	givenKey     string
+	resentSince  time.Time
+	responseInto *Response
+	extraFields  map[string]any
+	readOnly     bool
+}
+
+type (
+	clientOption func(*clientConfig) error
+	callOption   func(*callConfig) error
+	option       func(*settings) error
+)
+
+func (o clientOption) applyToClient(c *clientConfig) error { return o(c) }
+func (o callOption) applyToCall(c *callConfig) error       { return o(c) }
+func (o option) applyToClient(c *clientConfig) error       { return o(&c.settings) }
+func (o option) applyToCall(c *callConfig) error           { return o(&c.settings) }
+
+var errNilOption = errors.New("an option is nil: leave it out")
+
+// unless returns an error with the given text if ok is false.
+func unless(ok bool, text string) error {
+	if !ok {
+		return errors.New(text)
+	}
+	return nil
+}
+
+// apply returns the first error but applies every option, so that a refused
+// call still fills its Response, runs its hooks and knows that it is a resend.
+func (c *callConfig) apply(opts []CallOption) error {
+	var first error
+	for _, opt := range opts {
+		if opt == nil {
+			first = cmp.Or(first, errNilOption)
+		} else {
+			first = cmp.Or(first, opt.applyToCall(c))
+		}
+	}
+	return first
+}

@@ -1,0 +1,61 @@
+package sursa
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"strings"
+)
+
+// credential keeps the API key in closures, where no fmt verb can print it.
+type credential struct {
+	newHeader func() http.Header  // the headers that every request starts from
+	redact    func(string) string // removes the key from text that came from outside
+	carriers  map[string]bool     // the names of the headers that hold the key
+}
+
+func findAPIKey(given string, p *Protocol) (string, error) {
+	key := strings.TrimSpace(cmp.Or(given, os.Getenv(p.APIKeyEnv)))
+	switch {
+	case key == "" && p.APIKeyEnv == "":
+		return "", errors.New("no API key: use WithAPIKey")
+	case key == "":
+		return "", fmt.Errorf("no API key: set %s or use WithAPIKey", p.APIKeyEnv)
+	case !isVisibleASCII(key):
+		return "", errors.New("the API key has a space, a line end or a character that is not ASCII inside it: copy it again")
+	}
+	return key, nil
+}
+
+// minRedactedLength keeps a test key such as "k" from mangling every message.
+const minRedactedLength = 8
+
+func newCredential(apiKey string, p *Protocol) (credential, error) {
+	authorized := http.Header{}
+	p.Authorize(authorized, apiKey)
+
+	header := http.Header{"Accept": {jsonType}, "User-Agent": {"sursa-go"}}
+	carriers := map[string]bool{"Authorization": true}
+	for name, values := range authorized {
+		if !isHeaderName(name) || !isHeaderValue(strings.Join(values, "")) {
+			return credential{}, errors.New("Protocol.Authorize set a header whose name or value is not valid")
+		}
+		name = http.CanonicalHeaderKey(name)
+		header[name], carriers[name] = values, true
+	}
+	if carriers[p.KeyHeader] || isFramingHeader(p.KeyHeader) {
+		return credential{}, fmt.Errorf("Protocol.KeyHeader is %s, which has another use: name the header of the idempotency key", p.KeyHeader)
+	}
+	return credential{
+		newHeader: header.Clone,
+		carriers:  carriers,
+		redact: func(text string) string {
+			if len(apiKey) < minRedactedLength {
+				return text
+			}
+			return strings.ReplaceAll(text, apiKey, "[redacted]")
+		},
+	}, nil
+}

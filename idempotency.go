@@ -1,0 +1,53 @@
+package sursa
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/google/uuid"
+)
+
+// NewIdempotencyKey returns a random key, a UUID v4. A call that is given no
+// key makes one of these. Make your own to store it before you send.
+func NewIdempotencyKey() string {
+	// uuid.New reads a source that the host program can replace with a seeded
+	// one. The system's source does not fail.
+	id, _ := uuid.NewRandomFromReader(rand.Reader)
+	return id.String()
+}
+
+// DeriveIdempotencyKey returns the same key whenever it is given the same
+// arguments, so a restarted job sends the key that it sent before. Pass what
+// identifies the write, such as an order's ID.
+//
+// The key is the lower-case hex SHA-256 of the arguments, each written as a
+// netstring: ("sync", "42") hashes "4:sync,2:42,". That will never change.
+func DeriveIdempotencyKey(operation string, parts ...string) string {
+	text := fmt.Appendf(nil, "%d:%s,", len(operation), operation)
+	for _, part := range parts {
+		text = fmt.Appendf(text, "%d:%s,", len(part), part)
+	}
+	sum := sha256.Sum256(text)
+	return hex.EncodeToString(sum[:])
+}
+
+const maxKeyLength = 255
+
+func checkKey(key string) error {
+	switch {
+	case key == "":
+		return errors.New("the idempotency key is empty: pass one, or leave WithIdempotencyKey out to get a random one")
+	case len(key) > maxKeyLength:
+		return fmt.Errorf("the idempotency key has %d bytes and the limit is %d: shorten it with DeriveIdempotencyKey", len(key), maxKeyLength)
+	case strings.ContainsFunc(key, func(r rune) bool { return r < ' ' || r > '~' }):
+		return errors.New("the idempotency key is not all printable ASCII: pass it through DeriveIdempotencyKey")
+	case key != strings.TrimSpace(key):
+		// HTTP/1 would trim it and HTTP/2 would not, which makes two keys of one.
+		return errors.New("the idempotency key starts or ends with a space: trim it")
+	}
+	return nil
+}

@@ -1,0 +1,87 @@
+package sursa
+
+import (
+	"context"
+	"log/slog"
+	"time"
+)
+
+// Call identifies a call to a hook.
+type Call struct {
+	Operation string // such as "Cards.CreateText", or "Do"
+	Method    string
+	Path      string // escaped, without the query
+}
+
+// Attempt describes one send to a hook.
+type Attempt struct {
+	Call
+	Number     int // from 1
+	StatusCode int // 0 if no reply came
+
+	IdempotencyKey string // the one that this attempt sent
+	RequestID      string
+	Replayed       bool
+	WillRetry      bool
+
+	Start    time.Time
+	Duration time.Duration
+	Paced    time.Duration // spent before Start, held back by the client's pacing
+	Wait     time.Duration // to be spent before the next attempt
+	Err      error         // nil on success; matches an *APIError if the server sent one
+}
+
+type callHook = func(context.Context, Call) (context.Context, func(*Response, error))
+
+// withHooks executes c inside hooks, of which the first is outermost.
+func withHooks(ctx context.Context, c *call, hooks []callHook) error {
+	if len(hooks) == 0 {
+		return c.execute(ctx)
+	}
+	inner, done := hooks[0](ctx, c.Call)
+	if inner == nil {
+		inner = ctx
+	}
+	err := withHooks(inner, c, hooks[1:])
+	if done != nil {
+		done(new(c.response), err)
+	}
+	return err
+}
+
+// report tells the logger and the hooks of an attempt.
+func (c *call) report(ctx context.Context, a Attempt) {
+	if logger := c.client.logger; logger != nil {
+		logAttempt(ctx, logger, a)
+	}
+	for _, hook := range c.attemptHooks {
+		hook(ctx, a)
+	}
+}
+
+func logAttempt(ctx context.Context, logger *slog.Logger, a Attempt) {
+	level, message := slog.LevelDebug, "sursa: attempt"
+	if a.WillRetry {
+		level, message = slog.LevelWarn, "sursa: retrying"
+	}
+	if !logger.Enabled(ctx, level) {
+		return
+	}
+	attrs := []slog.Attr{
+		slog.String("operation", a.Operation),
+		slog.String("method", a.Method),
+		slog.String("path", a.Path),
+		slog.Int("attempt", a.Number),
+		slog.Int("status", a.StatusCode),
+		slog.String("request_id", a.RequestID),
+		slog.String("idempotency_key", a.IdempotencyKey),
+		slog.Bool("replayed", a.Replayed),
+		slog.Duration("duration", a.Duration),
+		slog.Duration("paced", a.Paced),
+		slog.Duration("wait", a.Wait),
+	}
+	if a.Err != nil {
+		attrs = append(attrs, slog.String("error", oneLine(a.Err.Error())))
+	}
+	logger.LogAttrs(ctx, level, message, attrs...)
+}

@@ -1,0 +1,164 @@
+package sursa
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"maps"
+	"net/http"
+	"slices"
+	"time"
+)
+
+// A ClientOption configures [NewClient].
+type ClientOption interface{ applyToClient(*clientConfig) error }
+
+// A CallOption configures one call.
+type CallOption interface{ applyToCall(*callConfig) error }
+
+// An Option configures every call of a client, or one call.
+type Option interface {
+	ClientOption
+	CallOption
+}
+
+// WithAPIKey sets the API key, in place of $SURSA_API_KEY. White space around
+// it is trimmed. An empty key is an error and does not fall back on the
+// environment, which may hold another account's.
+func WithAPIKey(key string) ClientOption {
+	return clientOption(func(c *clientConfig) error {
+		c.apiKey = key
+		return unless(key != "", "no API key: WithAPIKey got an empty one; pass the key, or leave the option out to use the environment's")
+	})
+}
+
+// WithBaseURL sets the address, in place of $SURSA_BASE_URL. It may end in
+// "/v1" or "/", and may not have a user, a query or a fragment.
+func WithBaseURL(address string) ClientOption {
+	return clientOption(func(c *clientConfig) error {
+		c.baseURL = address
+		return unless(address != "", "the base URL is empty: pass an address to WithBaseURL, or leave the option out")
+	})
+}
+
+// WithHTTPClient sends through the client's Transport and Jar, and never
+// modifies it. Its Timeout bounds each attempt, except of a stream. Its
+// CheckRedirect is not used, since redirects are never followed.
+func WithHTTPClient(client *http.Client) ClientOption {
+	return clientOption(func(c *clientConfig) error {
+		c.httpClient = client
+		return unless(client != nil, "the HTTP client is nil: pass one to WithHTTPClient, or leave the option out")
+	})
+}
+
+// WithLogger logs each attempt: at Warn if it will be retried, else at Debug.
+// Records hold no header and no body. By default nothing is logged.
+func WithLogger(logger *slog.Logger) ClientOption {
+	return clientOption(func(c *clientConfig) error {
+		c.logger = logger
+		return unless(logger != nil, "the logger is nil: pass one to WithLogger, or leave the option out")
+	})
+}
+
+// WithRetryPolicy changes the fields of the retry policy that are not zero.
+func WithRetryPolicy(policy RetryPolicy) Option {
+	return option(func(s *settings) error { return s.policy.override(policy) })
+}
+
+// WithAttemptTimeout bounds each attempt, from the dial to the last byte of the
+// reply. The default is 30 s. On a stream it is the longest time with no byte.
+// To bound a whole call, give its context a deadline.
+func WithAttemptTimeout(timeout time.Duration) Option {
+	return option(func(s *settings) error {
+		s.attemptTimeout = timeout
+		return unless(timeout > 0, "the attempt timeout is not positive: pass WithAttemptTimeout a duration above zero")
+	})
+}
+
+// WithHeader sets a request header, over any earlier value. It refuses those
+// that carry the API key and the idempotency key, and those that net/http owns.
+func WithHeader(name, value string) Option {
+	return option(func(s *settings) error {
+		s.headers = append(slices.Clip(s.headers), headerField{http.CanonicalHeaderKey(name), value})
+		return nil
+	})
+}
+
+// WithAttemptHook calls hook after each attempt, on the caller's goroutine.
+// Hooks add up, and the client's run before the call's.
+func WithAttemptHook(hook func(context.Context, Attempt)) Option {
+	return option(func(s *settings) error {
+		if hook == nil {
+			return errors.New("the attempt hook is nil: pass a function to WithAttemptHook, or leave the option out")
+		}
+		s.attemptHooks = append(slices.Clip(s.attemptHooks), hook)
+		return nil
+	})
+}
+
+// WithCallHook calls hook before each call. The call runs under the context
+// that the hook returns, and ends by calling the function that it returns with
+// a Response that is never nil. Hooks nest, with the first given outermost.
+func WithCallHook(hook func(context.Context, Call) (context.Context, func(*Response, error))) Option {
+	return option(func(s *settings) error {
+		if hook == nil {
+			return errors.New("the call hook is nil: pass a function to WithCallHook, or leave the option out")
+		}
+		s.callHooks = append(slices.Clip(s.callHooks), hook)
+		return nil
+	})
+}
+
+// WithIdempotencyKey sends the call under key instead of a random one. A key is
+// 1 to 255 printable ASCII characters with no space at either end. On a method
+// that takes no key, it is checked and not sent.
+func WithIdempotencyKey(key string) CallOption {
+	return callOption(func(c *callConfig) error {
+		if err := checkKey(key); err != nil {
+			return err
+		}
+		c.givenKey = key
+		return nil
+	})
+}
+
+// WithResend says that an earlier call, perhaps of an earlier process, may have
+// sent this request at firstSent. It needs that call's [WithIdempotencyKey].
+// A failure then never claims [OutcomeNotApplied], and a key that the server
+// may have forgotten is not sent: see [ErrKeyExpired].
+func WithResend(firstSent time.Time) CallOption {
+	return callOption(func(c *callConfig) error {
+		c.resentSince = firstSent
+		return unless(!firstSent.IsZero(), "WithResend got the zero time: pass the time of the first send")
+	})
+}
+
+// WithResponseInto fills in resp when the call ends, whether or not it failed.
+func WithResponseInto(resp *Response) CallOption {
+	return callOption(func(c *callConfig) error {
+		c.responseInto = resp
+		return unless(resp != nil, "the Response is nil: pass WithResponseInto the address of one")
+	})
+}
+
+// WithExtraFields merges fields into the top level of the JSON body, over its
+// own fields. It cannot replace a chat's request_id.
+func WithExtraFields(fields map[string]any) CallOption {
+	return callOption(func(c *callConfig) error {
+		if c.extraFields == nil {
+			c.extraFields = make(map[string]any, len(fields))
+		}
+		maps.Copy(c.extraFields, fields)
+		return nil
+	})
+}
+
+// WithReadOnly tells [Client.Do] that a POST only reads, as a report does. It
+// then has no key, is retried freely, and is never applied. On a typed write,
+// on PUT, PATCH or DELETE, or beside a key, it is [ErrInvalidArgument].
+func WithReadOnly() CallOption {
+	return callOption(func(c *callConfig) error {
+		c.readOnly = true
+		return nil
+	})
+}

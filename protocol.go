@@ -1,0 +1,105 @@
+package sursa
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Protocol holds all that differs from one API with idempotency keys to the
+// next. An empty field gets the common convention, and never Sursa's address or
+// environment variables. Its functions may be called concurrently.
+type Protocol struct {
+	// BaseURL is the address, unless BaseURLEnv or [WithBaseURL] gives another.
+	BaseURL string
+	// APIKeyEnv and BaseURLEnv name the environment variables to read, if any.
+	APIKeyEnv, BaseURLEnv string
+	// PathPrefix, such as "/v1", is trimmed from the base URL and required of
+	// every path.
+	PathPrefix string
+
+	// KeyHeader carries the idempotency key. The default is Idempotency-Key.
+	KeyHeader string
+	// ReplayHeader is "true" on a saved answer. By default there is none.
+	ReplayHeader string
+	// RequestIDHeader identifies a reply. The default is X-Request-Id.
+	RequestIDHeader string
+	// KeyMethods are sent with a key. The default is POST and PATCH. A POST or
+	// PATCH with no key is never sent again after an unknown outcome.
+	KeyMethods []string
+	// KeyLifetime is how long the server remembers a key. If it is zero, no
+	// call ends in [ErrKeyExpired].
+	KeyLifetime time.Duration
+
+	// FormatKey turns a key into the value of KeyHeader, such as by quoting it.
+	FormatKey func(key string) string
+	// Authorize sets the headers that carry the API key. It is called once, by
+	// [NewClient]. The default is a Bearer token.
+	Authorize func(h http.Header, apiKey string)
+	// DecodeError fills in an error's Code, Message and so on from its Body.
+	DecodeError func(*APIError)
+	// Classify says what to do about a 4xx or 5xx, after DecodeError. Without
+	// it a keyed 409 has an unknown outcome, since it may mean "in progress".
+	Classify func(*APIError) Action
+}
+
+// Action is what a [Protocol] wants done about an error reply.
+type Action int
+
+const (
+	// ActionDefault retries a 429 or a 5xx, and fails on any other status.
+	ActionDefault Action = iota
+	// ActionFail ends the call. The status decides the outcome.
+	ActionFail
+	// ActionFailUnknown ends the call with an unknown outcome. It is for
+	// "mismatch": another request ran under this key.
+	ActionFailUnknown
+	// ActionRetry sends again under the same key, and spends an attempt.
+	ActionRetry
+	// ActionWait sends again under the same key, spends MaxInProgressWait and
+	// makes the outcome unknown. It is for "in progress".
+	ActionWait
+)
+
+// complete returns a checked copy of p with the conventions filled in.
+func (p Protocol) complete() (Protocol, error) {
+	p.PathPrefix = strings.TrimSuffix(p.PathPrefix, "/")
+	p.KeyHeader = http.CanonicalHeaderKey(cmp.Or(p.KeyHeader, "Idempotency-Key"))
+	p.ReplayHeader = http.CanonicalHeaderKey(p.ReplayHeader)
+	p.RequestIDHeader = http.CanonicalHeaderKey(cmp.Or(p.RequestIDHeader, "X-Request-Id"))
+	if p.KeyMethods = slices.Clone(p.KeyMethods); len(p.KeyMethods) == 0 {
+		p.KeyMethods = []string{http.MethodPost, http.MethodPatch}
+	}
+	if p.FormatKey == nil {
+		p.FormatKey = func(key string) string { return key }
+	}
+	if p.Authorize == nil {
+		p.Authorize = func(h http.Header, apiKey string) { h.Set("Authorization", "Bearer "+apiKey) }
+	}
+	return p, p.check()
+}
+
+func (p *Protocol) check() error {
+	for _, h := range []headerField{
+		{"KeyHeader", p.KeyHeader}, {"ReplayHeader", p.ReplayHeader}, {"RequestIDHeader", p.RequestIDHeader},
+	} {
+		if h.value != "" && !isHeaderName(h.value) {
+			return fmt.Errorf("Protocol.%s is %q, which is not a valid header name: use letters, digits and hyphens", h.name, h.value)
+		}
+	}
+	for _, method := range p.KeyMethods {
+		if !isWriteMethod(method) {
+			return fmt.Errorf("Protocol.KeyMethods has %q: list only POST, PUT, PATCH and DELETE, in upper case", method)
+		}
+	}
+	if p.PathPrefix != "" && p.PathPrefix[0] != '/' {
+		return fmt.Errorf(`Protocol.PathPrefix is %q: start it with "/"`, p.PathPrefix)
+	}
+	if p.KeyLifetime < 0 {
+		return fmt.Errorf("Protocol.KeyLifetime is %v: leave it zero if it is not known", p.KeyLifetime)
+	}
+	return nil
+}

@@ -1,0 +1,77 @@
+package sursa
+
+import (
+	"cmp"
+	"encoding/json"
+	"strings"
+	"time"
+
+	"github.com/sursa-go/sursa/gen"
+)
+
+// The error codes that Sursa documents. Any other can be matched as well:
+// errors.Is(err, sursa.Code("some.code")).
+const (
+	CodeIdempotencyKeyInvalid Code = "api.idempotency_key_invalid" // 400
+	CodeIdempotencyInProgress Code = "api.idempotency_in_progress" // 409: the key's first request still runs
+	CodeIdempotencyMismatch   Code = "api.idempotency_mismatch"    // 409: another request ran under the key
+	CodeCursorInvalid         Code = "api.cursor_invalid"          // 400
+	CodeValidationFailed      Code = "validation.failed"           // 422: see [APIError.Fields]
+)
+
+// sursaProtocol is all that the engine knows of Sursa.
+func sursaProtocol() *Protocol {
+	return &Protocol{ //nolint:gosec // APIKeyEnv names a variable, and is no credential
+		BaseURL:      "https://api.sursa.com",
+		APIKeyEnv:    "SURSA_API_KEY",
+		BaseURLEnv:   "SURSA_BASE_URL",
+		PathPrefix:   "/v1",
+		ReplayHeader: "Idempotency-Replayed",
+		KeyLifetime:  24 * time.Hour,
+		DecodeError:  decodeSursaError,
+		Classify: func(e *APIError) Action {
+			switch e.Code {
+			case CodeIdempotencyInProgress:
+				return ActionWait
+			case CodeIdempotencyMismatch:
+				return ActionFailUnknown
+			default:
+				return ActionDefault
+			}
+		},
+	}
+}
+
+// decodeSursaError takes what it can. Unmarshal's errors are dropped because a
+// proxy's page is no envelope, and one odd field must not hide the code.
+func decodeSursaError(e *APIError) {
+	var body gen.ErrorEnvelope
+	_ = json.Unmarshal(e.Body, &body)
+	e.Code = Code(body.Error.Code)
+	e.Details = body.Error.Details
+	e.DocURL = body.Error.DocURL
+	e.RequestID = cmp.Or(e.RequestID, body.Error.RequestID)
+
+	// "detail" is either the message, in its older form, or the failed fields.
+	var message string
+	var fields []gen.ValidationDetail
+	_ = json.Unmarshal(body.Detail, &message)
+	_ = json.Unmarshal(body.Detail, &fields)
+	e.Message = cmp.Or(body.Error.Message, message)
+	for _, f := range fields {
+		if f.Msg != "" || len(f.Loc) > 0 {
+			e.Fields = append(e.Fields, FieldError{Path: dotted(f.Loc), Message: f.Msg, Type: f.Type})
+		}
+	}
+}
+
+// dotted turns ["body", "tags", 0] into "body.tags.0".
+func dotted(location []json.RawMessage) string {
+	parts := make([]string, len(location))
+	for i, raw := range location {
+		if json.Unmarshal(raw, &parts[i]) != nil {
+			parts[i] = string(raw)
+		}
+	}
+	return strings.Join(parts, ".")
+}
