@@ -1,0 +1,141 @@
+// Package fake is what the vendors' fake servers share: the key store, fault
+// injection, the request log and the clock.
+package fake
+
+import (
+	"encoding/json"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/sursa-go/sursa"
+)
+
+// Vendor is what differs from one fake to the next. Its functions, like the
+// routes, run under the Core's lock.
+type Vendor struct {
+	ReplayHeader string
+	KeyLifetime  time.Duration
+
+	// Refuse answers a request before its key is looked at, or returns nil.
+	Refuse func(*Call) *Reply
+	// Fingerprint is equal for two requests that the vendor takes for the same.
+	Fingerprint func(*Call) string
+	// InProgress and Mismatch answer a request whose key is taken.
+	InProgress, Mismatch Reply
+	// ErrorBody renders an error. It is also given the ID of the request that first got it.
+	ErrorBody func(e *Error, requestID, firstRequestID string) any
+}
+
+// Route is one endpoint.
+type Route struct {
+	Pattern string             // as for http.ServeMux
+	Key     func(*Call) string // nil, or returning "", if the reply is not saved
+	Run     func(*Call) Reply
+}
+
+// Call is a request whose body has been read.
+type Call struct {
+	*http.Request
+	Data   []byte
+	APIKey string
+	Now    time.Time
+}
+
+// HeaderKey is a Route.Key.
+func HeaderKey(c *Call) string { return c.Header.Get("Idempotency-Key") }
+
+// Request is an entry of the log. sursatest.Request documents it.
+type Request struct {
+	Method, Path   string
+	Header         http.Header
+	Body           []byte
+	IdempotencyKey string
+	Status         int
+	Executed       bool
+	Replayed       bool
+}
+
+// Core is an http.Handler. Its lock also guards the state of the vendor's routes.
+type Core struct {
+	vendor Vendor
+	mux    *http.ServeMux
+	closed chan struct{}
+
+	mu     sync.Mutex
+	skew   time.Duration
+	keys   map[scopedKey]*record
+	faults faults
+	log    []*Request
+}
+
+// New returns a server for routes, one of which should match "/".
+func New(vendor Vendor, routes []Route) *Core {
+	c := &Core{vendor: vendor, mux: http.NewServeMux(), closed: make(chan struct{}), keys: map[scopedKey]*record{}}
+	for _, route := range routes {
+		c.mux.HandleFunc(route.Pattern, func(w http.ResponseWriter, r *http.Request) { c.serve(w, r, route) })
+	}
+	return c
+}
+
+func (c *Core) ServeHTTP(w http.ResponseWriter, r *http.Request) { c.mux.ServeHTTP(w, r) }
+
+// Locked runs f while no route does.
+func (c *Core) Locked(f func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	f()
+}
+
+// Advance moves the server's clock, and not the client's.
+func (c *Core) Advance(d time.Duration) { c.Locked(func() { c.skew += d }) }
+
+func (c *Core) now() time.Time { return time.Now().Add(c.skew) }
+
+// Requests returns a copy of the log.
+func (c *Core) Requests() []Request {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	log := make([]Request, len(c.log))
+	for i, entry := range c.log {
+		log[i] = *entry
+		log[i].Header, log[i].Body = entry.Header.Clone(), slices.Clone(entry.Body)
+	}
+	return log
+}
+
+// Reply is what a route answers. At most one of Body and Error is set.
+type Reply struct {
+	Status     int
+	Body       []byte
+	Error      *Error
+	RetryAfter time.Duration
+}
+
+// Error is an error in no vendor's shape.
+type Error struct {
+	Code    sursa.Code
+	Message string
+	Details json.RawMessage
+}
+
+// JSON is a success. It encodes v now, so a replay does not show later changes.
+func JSON[T any](status int, v T) Reply { return Reply{Status: status, Body: Encode(v)} }
+
+// Fail is an error.
+func Fail(status int, code sursa.Code, message string) Reply {
+	return Reply{Status: status, Error: &Error{Code: code, Message: message}}
+}
+
+// Encode encodes a value of the fake's own, which cannot fail.
+func Encode[T any](v T) []byte {
+	data, _ := json.Marshal(v)
+	return data
+}
+
+// Clone returns a deep copy of a value that came from JSON.
+func Clone[T any](v T) (clone T) {
+	_ = json.Unmarshal(Encode(v), &clone)
+	return clone
+}

@@ -1,0 +1,102 @@
+package fake
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/sursa-go/sursa"
+)
+
+// Fault is converted from sursatest.Fault, which documents it.
+type Fault struct {
+	Method, Path string
+	Skip, Times  int
+	AfterApply   bool
+	Status       int
+	Code         sursa.Code
+	RetryAfter   time.Duration
+	Hold         time.Duration
+	ReleaseKey   bool
+}
+
+// fault is one in force for a request. The zero value is none.
+type fault struct {
+	Fault
+	active bool
+}
+
+// failsFirst reports whether the request fails without being run.
+func (f fault) failsFirst() bool {
+	return f.active && !f.AfterApply && (f.Status != 0 || f.Hold == 0)
+}
+
+func (f fault) reply() Reply {
+	if f.Status == 0 {
+		return Reply{}
+	}
+	reply := Fail(f.Status, cmp.Or(f.Code, "fake.injected"), "injected fault: "+http.StatusText(f.Status))
+	reply.RetryAfter = f.RetryAfter
+	return reply
+}
+
+// check finds a fault that would do something other than what its author meant.
+func (f Fault) check() error {
+	switch {
+	case f.Status != 0 && (f.Status < 300 || f.Status > 599):
+		return errors.New("its Status is neither 0 nor from 300 to 599")
+	case f.Status == 0 && (f.Code != "" || f.RetryAfter != 0):
+		return errors.New("its Code and RetryAfter need a Status")
+	case f.ReleaseKey && !f.AfterApply:
+		return errors.New("its ReleaseKey needs AfterApply")
+	case f.Skip < 0 || f.Hold < 0 || f.RetryAfter < 0:
+		return errors.New("its Skip, Hold or RetryAfter is negative")
+	}
+	return nil
+}
+
+type injected struct {
+	Fault
+	skipped, fired int
+}
+
+type faults struct {
+	injected []*injected
+}
+
+// next returns the fault for a request: the first that matches it and is not used up.
+func (fs *faults) next(r *Request) fault {
+	for _, f := range fs.injected {
+		switch {
+		case f.Method != "" && f.Method != r.Method, f.Path != "" && f.Path != r.Path, f.check() != nil:
+		case f.Times >= 0 && f.fired >= max(f.Times, 1):
+		case f.skipped < f.Skip:
+			f.skipped++
+		default:
+			f.fired++
+			return fault{f.Fault, true}
+		}
+	}
+	return fault{}
+}
+
+// Inject adds a fault after those already there.
+func (c *Core) Inject(f Fault) {
+	c.Locked(func() { c.faults.injected = append(c.faults.injected, &injected{Fault: f}) })
+}
+
+// Unfired describes each injected fault that never fired.
+func (c *Core) Unfired() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var errs []error
+	for _, f := range c.faults.injected {
+		if f.fired == 0 {
+			why := cmp.Or(f.check(), errors.New("no request reached it; check its Method, Path and Skip"))
+			errs = append(errs, fmt.Errorf("fault %+v never fired: %w", f.Fault, why))
+		}
+	}
+	return errors.Join(errs...)
+}

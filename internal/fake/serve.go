@@ -1,0 +1,113 @@
+package fake
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// MaxBodySize is the largest request that a Vendor should accept. One byte more is read.
+const MaxBodySize = 8 << 20
+
+// answer is a reply on its way to one request.
+type answer struct {
+	Reply
+	requestID, firstRequestID string
+	replayed                  bool
+}
+
+func (c *Core) serve(w http.ResponseWriter, r *http.Request, route Route) {
+	data, err := io.ReadAll(io.LimitReader(r.Body, MaxBodySize+1))
+	if _, drainErr := io.Copy(io.Discard, r.Body); errors.Join(err, drainErr) != nil {
+		panic(http.ErrAbortHandler) // the client went away in mid-request
+	}
+	call := &Call{Request: r, Data: data}
+	if key, ok := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer "); ok {
+		call.APIKey = key
+	}
+
+	a := c.answer(call, route)
+	if a.Status == 0 {
+		panic(http.ErrAbortHandler) // net/http's way to drop a connection
+	}
+	c.write(w, a)
+}
+
+// answer logs a request, applies its fault, and runs it if it should run.
+func (c *Core) answer(call *Call, route Route) answer {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	call.Now = c.now()
+	entry := &Request{Method: call.Method, Path: call.URL.EscapedPath(), Header: call.Header.Clone(), Body: call.Data}
+	if route.Key != nil {
+		entry.IdempotencyKey = route.Key(call)
+	}
+	c.log = append(c.log, entry)
+	id := fmt.Sprintf("req_%06d", len(c.log))
+
+	a := answer{requestID: id, firstRequestID: id}
+	fault := c.faults.next(entry)
+	if fault.failsFirst() {
+		c.hold(fault.Hold)
+	} else {
+		c.process(&a, call, route, entry, fault)
+	}
+	if fault.failsFirst() || fault.AfterApply {
+		a = answer{Reply: fault.reply(), requestID: id, firstRequestID: id}
+	}
+	entry.Status = a.Status
+	return a
+}
+
+// process is the vendor's own handling of a request.
+func (c *Core) process(a *answer, call *Call, route Route, entry *Request, fault fault) {
+	if refusal := c.vendor.Refuse(call); refusal != nil {
+		a.Reply = *refusal
+		return
+	}
+	key := scopedKey{call.APIKey, entry.IdempotencyKey}
+	if taken := c.claim(key, call, a); taken {
+		entry.Replayed = a.replayed
+		c.hold(fault.Hold)
+		return
+	}
+	c.hold(fault.Hold)
+	a.Reply, entry.Executed = route.Run(call), true
+	c.settle(key, a, fault.ReleaseKey)
+}
+
+// hold lets other requests in for d. A client that goes away does not end it.
+func (c *Core) hold(d time.Duration) {
+	if d <= 0 {
+		return
+	}
+	c.mu.Unlock()
+	defer c.mu.Lock()
+	select {
+	case <-time.After(d):
+	case <-c.closed:
+	}
+}
+
+func (c *Core) write(w http.ResponseWriter, a answer) {
+	h := w.Header()
+	h.Set("X-Request-Id", a.requestID)
+	if a.replayed {
+		h.Set(c.vendor.ReplayHeader, "true")
+	}
+	if a.RetryAfter > 0 {
+		h.Set("Retry-After", strconv.Itoa(int((a.RetryAfter+time.Second-1)/time.Second)))
+	}
+	if a.Error != nil {
+		a.Body = Encode(c.vendor.ErrorBody(a.Error, a.requestID, a.firstRequestID))
+	}
+	if len(a.Body) > 0 {
+		h.Set("Content-Type", "application/json")
+	}
+	w.WriteHeader(a.Status)
+	_, _ = w.Write(a.Body)
+}

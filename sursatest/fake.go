@@ -1,0 +1,72 @@
+// Package sursatest is a stateful fake of the Sursa API, with fault injection.
+// Use [NewServer] in tests and [New] in programs.
+//
+// It follows Sursa's table for idempotency keys: it saves 2xx and 4xx replies,
+// releases the key on 5xx and 429, answers "in progress" and "mismatch", keeps
+// each API key's keys apart, and forgets them after 24 hours. It accepts any
+// API key, and all of them see the same objects.
+//
+// Where Sursa's pages are silent, the fake makes the same assumptions as the
+// client. Error codes that Sursa does not document start with "fake.".
+package sursatest
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/fake"
+)
+
+// Fake is the API as an [http.Handler]. It is safe for concurrent use, and keeps
+// everything in memory, every request included.
+type Fake struct {
+	core *fake.Core
+
+	// Guarded by the core's lock.
+	cards     collection[sursa.Card]
+	external  map[string]string // a card's ID by its external ID
+	cardLimit int
+}
+
+// New returns an empty fake.
+func New() *Fake {
+	f := &Fake{cards: collection[sursa.Card]{noun: "card"}, external: map[string]string{}, cardLimit: -1}
+	f.core = fake.New(vendor(), []fake.Route{
+		{Pattern: "POST /v1/cards/text", Key: fake.HeaderKey, Run: withBody(f.createCard)},
+		{Pattern: "PUT /v1/cards-by-external-id/{external_id}", Run: withBody(f.upsertCard)},
+		{Pattern: "GET /v1/cards/{id}", Run: f.cards.get},
+		{Pattern: "PATCH /v1/cards/{id}", Key: fake.HeaderKey, Run: withBody(f.updateCard)},
+		{Pattern: "DELETE /v1/cards/{id}", Run: f.deleteCard},
+		{Pattern: "/", Run: func(*fake.Call) fake.Reply { return notFound("route") }},
+	})
+	return f
+}
+
+// ServeHTTP implements [http.Handler]. It needs a real [http.Server] to drop a connection.
+func (f *Fake) ServeHTTP(w http.ResponseWriter, r *http.Request) { f.core.ServeHTTP(w, r) }
+
+// Advance moves the fake's clock, by which keys expire, and not the client's.
+func (f *Fake) Advance(d time.Duration) { f.core.Advance(d) }
+
+// Request is one request that the fake received.
+type Request struct {
+	Method, Path   string // Path is escaped and has no query
+	Header         http.Header
+	Body           []byte
+	IdempotencyKey string // empty on a route that saves nothing
+
+	Status   int  // what the client was sent; 0 if the connection was dropped, or not yet answered
+	Executed bool // the operation ran, whatever it answered
+	Replayed bool // a saved answer was found for it
+}
+
+// Requests returns every request so far, in the order of arrival.
+func (f *Fake) Requests() []Request {
+	log := f.core.Requests()
+	requests := make([]Request, len(log))
+	for i, entry := range log {
+		requests[i] = Request(entry)
+	}
+	return requests
+}
