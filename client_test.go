@@ -1,0 +1,220 @@
+package sursa_test
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"math"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/oapi-codegen/nullable"
+
+	"github.com/sursa-go/sursa"
+)
+
+// firstRequest returns what a client with only these options would send. Nothing leaves the process.
+func firstRequest(t *testing.T, opts ...sursa.ClientOption) (req *http.Request) {
+	t.Helper()
+	via := roundTripFunc(func(r *http.Request) (*http.Response, error) {
+		req = r
+		return &http.Response{StatusCode: http.StatusNoContent}, nil
+	})
+	client, err := sursa.NewClient(append(opts, sursa.WithHTTPClient(&http.Client{Transport: via}))...)
+	noError(t, err)
+	noError(t, client.Do(t.Context(), "POST", "/v1/things", nil, nil))
+	return req
+}
+
+func TestEnvironmentIsTheDefault(t *testing.T) {
+	t.Setenv("SURSA_API_KEY", "from-env\r\n")
+	t.Setenv("SURSA_BASE_URL", "")
+	req := firstRequest(t)
+	equal(t, "request", req.URL.String()+" "+req.Header.Get("Authorization"), "https://api.sursa.com/v1/things Bearer from-env")
+
+	t.Setenv("SURSA_BASE_URL", "http://env.test\n")
+	equal(t, "host", firstRequest(t).URL.Host, "env.test")
+	req = firstRequest(t, sursa.WithBaseURL("http://given.test"), sursa.WithAPIKey(" given\r\n"))
+	equal(t, "request", req.URL.Host+" "+req.Header.Get("Authorization"), "given.test Bearer given")
+
+	t.Setenv("SURSA_BASE_URL", "env.test")
+	says(t, errOf(sursa.NewClient()), "$SURSA_BASE_URL")
+}
+
+func TestBaseURLKeepsItsPathAndOneV1(t *testing.T) {
+	for suffix, want := range map[string]string{
+		"": "", "/": "", "/v1": "", "/v1/": "", "//v1": "",
+		"/proxy/v1": "/proxy", "/proxy": "/proxy", "/apiv1": "/apiv1", "/a%2Fb/": "/a%2Fb", ":8080": ":8080",
+	} {
+		req := firstRequest(t, sursa.WithAPIKey(apiKey), sursa.WithBaseURL(baseURL+suffix))
+		equal(t, suffix, req.URL.String(), baseURL+want+"/v1/things")
+	}
+}
+
+func TestBadClientOptionNamesItsCause(t *testing.T) {
+	t.Setenv("SURSA_API_KEY", "")
+	says(t, errOf(sursa.NewClient()), "sursa: ", "no API key: set SURSA_API_KEY or use WithAPIKey")
+
+	for _, r := range []struct {
+		opt  sursa.ClientOption
+		want string
+	}{
+		{sursa.WithAPIKey(""), "no API key"},
+		{sursa.WithAPIKey(" \n"), "no API key"},
+		{sursa.WithAPIKey("hunter2\nmore"), "line end"},
+		{sursa.WithAPIKey("Bearer hunter2"), "space"},
+		{sursa.WithAPIKey("\uFEFFhunter2"), "not ASCII"},
+		{sursa.WithBaseURL(""), "empty"},
+		{sursa.WithBaseURL("api.test"), "http or https"},
+		{sursa.WithBaseURL("ftp://api.test"), "http or https"},
+		{sursa.WithBaseURL("https://"), "http or https"},
+		{sursa.WithBaseURL("https://user:hunter2@api.test"), "password"},
+		{sursa.WithBaseURL("https://user:hunter2%@api.test"), "http or https"},
+		{sursa.WithBaseURL("https://api.test?key=hunter2"), "query"},
+		{sursa.WithBaseURL("https://api.test#"), "fragment"},
+		{sursa.WithHTTPClient(nil), "WithHTTPClient"},
+		{sursa.WithLogger(nil), "WithLogger"},
+		{sursa.WithAttemptHook(nil), "WithAttemptHook"},
+		{sursa.WithCallHook(nil), "WithCallHook"},
+		{sursa.WithAttemptTimeout(0), "WithAttemptTimeout"},
+		{sursa.WithRetryPolicy(sursa.RetryPolicy{MaxDelay: -1}), "MaxDelay"},
+		{sursa.WithHeader("idempotency-key", "hunter2"), "WithIdempotencyKey"},
+		{sursa.WithHeader("AUTHORIZATION", "hunter2"), "WithAPIKey"},
+		{sursa.WithHeader("X-A", "hunter2\r\nX-B: c"), "control character"},
+		{sursa.WithHeader("X A", "b"), "header name"},
+		{sursa.WithHeader("Accept-Encoding", "gzip"), "net/http"},
+		{nil, "option is nil"},
+	} {
+		client, err := sursa.NewClient(sursa.WithAPIKey(apiKey), r.opt)
+		equal(t, "client", client, nil)
+		is(t, err, sursa.ErrInvalidArgument)
+		says(t, err, r.want)
+		omits(t, err.Error(), "hunter2")
+	}
+}
+
+func TestBadCallIsRefusedUnsent(t *testing.T) {
+	s := newScript(t, created)
+	c, ctx := newClient(t, s.transport), t.Context()
+	create := func(opts ...sursa.CallOption) error { return errOf(c.Cards.CreateText(ctx, refunds(), opts...)) }
+	post := func(in, out any, opts ...sursa.CallOption) error { return c.Do(ctx, "POST", "/v1/x", in, out, opts...) }
+	get := func(path string) error { return c.Do(ctx, "GET", path, nil, nil) }
+	extra := sursa.WithExtraFields(map[string]any{"a": 1})
+	var noContext context.Context
+	type cycle struct {
+		Self *cycle `json:"-"`
+		Text string
+	}
+	loop := &cycle{Text: "\xff"}
+	loop.Self = loop
+
+	for _, r := range []struct {
+		err  error
+		want string
+	}{
+		{create(sursa.WithIdempotencyKey("")), "key is empty"},
+		{create(sursa.WithIdempotencyKey(strings.Repeat("k", 256))), "limit is 255"},
+		{create(sursa.WithIdempotencyKey("ключ")), "printable ASCII"},
+		{create(sursa.WithIdempotencyKey("a\nb")), "printable ASCII"},
+		{create(sursa.WithIdempotencyKey("a ")), "space"},
+		{c.Cards.Delete(ctx, "a", sursa.WithIdempotencyKey("")), "key is empty"},
+		{create(sursa.WithResend(time.Now())), "add WithIdempotencyKey"},
+		{create(sursa.WithResend(time.Time{}), sursa.WithIdempotencyKey("k")), "zero time"},
+		{create(sursa.WithReadOnly()), "this call writes"},
+		{c.Do(ctx, "PUT", "/v1/x", nil, nil, sursa.WithReadOnly()), "this call writes"},
+		{c.Do(ctx, "PATCH", "/v1/x", nil, nil, sursa.WithReadOnly()), "this call writes"},
+		{c.Do(ctx, "DELETE", "/v1/x", nil, nil, sursa.WithReadOnly()), "this call writes"},
+		{post(nil, nil, sursa.WithReadOnly(), sursa.WithIdempotencyKey("k")), "has no key"},
+		{create(sursa.WithHeader("Idempotency-Key", "k")), "WithIdempotencyKey"},
+		{create(sursa.WithAttemptHook(nil)), "hook is nil"},
+		{create(sursa.WithCallHook(nil)), "hook is nil"},
+		{create(sursa.WithResponseInto(nil)), "WithResponseInto"},
+		{create(maxAttempts(-1)), "MaxAttempts"},
+		{create(nil), "option is nil"},
+		{errOf(c.Cards.CreateText(noContext, refunds())), "context is nil"},
+		{c.Cards.Delete(ctx, ""), `id is ""`},
+		{c.Cards.Delete(ctx, "."), `id is "."`},
+		{errOf(c.Cards.UpsertByExternalID(ctx, "..", sursa.UpsertCardRequest{})), `external_id is ".."`},
+		{c.Cards.Delete(ctx, "caf\xe9"), "id is not valid UTF-8"},
+		{errOf(c.Cards.CreateText(ctx, sursa.CreateTextCardRequest{Title: "caf\xe9"})), "body.Title is not valid UTF-8"},
+		{errOf(c.Cards.Update(ctx, "a", sursa.UpdateCardRequest{ExternalID: nullable.NewNullableWithValue("\xff")})), "body.ExternalID is not"},
+		{post(map[string]any{"a": []string{"ok", "\xff"}}, nil), `body["a"][1] is not`},
+		{post(map[string]int{"\xff": 1}, nil), "UTF-8"},
+		{post(json.RawMessage("\"\xff\""), nil), "UTF-8"},
+		{post(loop, nil), "UTF-8"},
+		{create(sursa.WithExtraFields(map[string]any{"a": "\xff"})), "UTF-8"},
+		{post(math.NaN(), nil), "cannot be encoded"},
+		{post([]byte("{}"), nil), "RawBody"},
+		{post(sursa.RawBody{ContentType: "a\nb"}, nil), "ContentType"},
+		{post(sursa.RawBody{Data: []byte("{}")}, nil, extra), "RawBody"},
+		{post([]int{1}, nil, extra), "JSON object"},
+		{errOf(c.Cards.Get(ctx, "a", extra)), "has none"},
+		{post(nil, sursa.Card{}), "pass a pointer"},
+		{post(nil, (*[]byte)(nil)), "pass a pointer"},
+		{c.Do(ctx, "post", "/v1/x", nil, nil), "upper case"},
+		{get("/cards"), `start with "/v1/"`},
+		{get("/v10/cards"), `start with "/v1/"`},
+		{get("http://other.test/v1/x"), `start with "/v1/"`},
+		{get("/v1/cards/../webhooks"), `".."`},
+		{get("/v1/cards/%2E%2e"), `".."`},
+		{get("/v1/cards//x"), "empty segment"},
+		{get("/v1/cards/50%"), "not escaped"},
+		{get("/v1/cards/a b"), "not escaped"},
+		{get("/v1/cards/a#b"), "not escaped"},
+		{get("/v1/cards?q=a b"), "not escaped"},
+	} {
+		is(t, r.err, sursa.ErrInvalidArgument)
+		says(t, r.err, r.want)
+		e := as[*sursa.CallError](t, r.err)
+		equal(t, r.want+": untried", e.Attempts == 0 && e.Outcome == notApplied && !e.Retryable, true)
+	}
+	equal(t, "requests", len(s.requests()), 0)
+	noError(t, create(sursa.WithIdempotencyKey("a b"+strings.Repeat("~", 252))))
+}
+
+func TestDo(t *testing.T) {
+	t.Run("sends the path and query as given", func(t *testing.T) {
+		s := newScript(t, reply(200, `{"total":3}`))
+		var out struct{ Total int }
+		noError(t, newClient(t, s.transport).Do(t.Context(), "POST", "/v1/a%2Fb/?q=x%26y&r=/..", nil, &out, sursa.WithExtraFields(map[string]any{"a": 1})))
+		equal(t, "total", out.Total, 3)
+		equal(t, "request", s.requests()[0].RequestURI+" "+s.requests()[0].body, `/v1/a%2Fb/?q=x%26y&r=/.. {"a":1}`)
+	})
+	t.Run("sends no body as a length of zero", func(t *testing.T) {
+		s := newScript(t, created)
+		noError(t, newClient(t, s.transport).Do(t.Context(), "POST", "/v1/x", &sursa.RawBody{}, nil))
+		equal(t, "Content-Length", s.requests()[0].Header.Get("Content-Length"), "0")
+	})
+	t.Run("gives bytes as they came", func(t *testing.T) {
+		var out []byte
+		noError(t, answering(t, 200, "a,b\n").Do(t.Context(), "GET", "/v1/x", nil, &out))
+		equal(t, "body", string(out), "a,b\n")
+	})
+	t.Run("takes no content for success", func(t *testing.T) {
+		out := sursa.Card{ID: "as it was"}
+		noError(t, errors.Join(
+			answering(t, 204, "").Do(t.Context(), "POST", "/v1/x", nil, &out),
+			answering(t, 202, "").Do(t.Context(), "POST", "/v1/x", nil, &out),
+			answering(t, 200, "").Do(t.Context(), "HEAD", "/v1/x", nil, &out),
+		))
+		equal(t, "ID", out.ID, "as it was")
+	})
+	t.Run("does not take null for a struct", func(t *testing.T) {
+		err := answering(t, 200, "null\n").Do(t.Context(), "POST", "/v1/x", nil, new(sursa.Card))
+		is(t, err, sursa.ErrUnexpectedResponse)
+		equal(t, "outcome", sursa.OutcomeOf(err), applied)
+	})
+}
+
+func TestCallHeadersOverrideTheClientsForThatCallOnly(t *testing.T) {
+	s := newScript(t, created)
+	client := newClient(t, s.transport, sursa.WithHeader("x-team", "a"), sursa.WithHeader("User-Agent", "mine"))
+	noError(t, errOf(client.Cards.Get(t.Context(), "a", sursa.WithHeader("X-Team", "b"))))
+	noError(t, errOf(client.Cards.Get(t.Context(), "a")))
+	for i, want := range []string{"b mine", "a mine"} {
+		h := s.requests()[i].Header
+		equal(t, "headers", strings.Join(h["X-Team"], ",")+" "+h.Get("User-Agent"), want)
+	}
+}

@@ -1,0 +1,123 @@
+package sursa_test
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+
+	"github.com/sursa-go/sursa"
+)
+
+func TestEnvelopeIsDecoded(t *testing.T) {
+	const body = `{"detail":"old","error":{"code":"api.cursor_invalid","message":"bad cursor",
+		"details":{"parameter":"cursor"},"request_id":"01JB","doc_url":"https://docs.test/e"}}`
+	var resp sursa.Response
+	_, err := answering(t, 400, body).Cards.Get(t.Context(), "a", sursa.WithResponseInto(&resp))
+	is(t, err, sursa.CodeCursorInvalid, sursa.ErrBadRequest)
+	isNot(t, err, sursa.CodeValidationFailed, sursa.Code(""))
+	e := as[*sursa.APIError](t, err)
+	equal(t, "fields", fmt.Sprintf("%s|%s|%s|%s", e.Message, e.Details, e.RequestID, e.DocURL), `bad cursor|{"parameter":"cursor"}|01JB|https://docs.test/e`)
+	equal(t, "body", string(e.Body), body)
+	equal(t, "response", fmt.Sprint(resp.StatusCode, resp.RequestID, resp.Attempts, string(resp.Body)), "40001JB1"+body)
+}
+
+func TestValidationErrorListsItsFields(t *testing.T) {
+	_, err := answering(t, 422, `{"detail":[{"loc":["body","title"],"msg":"too short","type":"string_too_short"},
+		{"loc":["body","tags",0],"msg":"not a string","type":"string_type"}],
+		"error":{"code":"validation.failed","message":"request validation failed","request_id":"old"}}`,
+		"X-Request-Id", "new").Cards.CreateText(t.Context(), refunds())
+	want := []sursa.FieldError{
+		{Path: "body.title", Message: "too short", Type: "string_too_short"},
+		{Path: "body.tags.0", Message: "not a string", Type: "string_type"},
+	}
+	equal(t, "fields as wanted", slices.Equal(as[*sursa.APIError](t, err).Fields, want), true)
+	equal(t, "text", err.Error(), "sursa: Cards.CreateText: 422 validation.failed: request validation failed "+
+		"[body.title: too short] [body.tags.0: not a string] (request ID new); "+
+		"1 attempt, outcome not applied: once mended, the request needs a new key")
+}
+
+func TestOddErrorBodiesGiveWhatTheyHave(t *testing.T) {
+	for body, want := range map[string]string{
+		`{"detail":"Not authenticated"}`:                "|Not authenticated",
+		`{"error":{"code":"a.b","message":["odd"]}}`:    "a.b|",
+		`{"detail":{"a":1},"error":{"code":"a.b"}}`:     "a.b|",
+		`{"detail":["x"],"error":"a string, not ours"}`: "|",
+		`<h1>Forbidden</h1>`:                            "|",
+		``:                                              "|",
+	} {
+		e := as[*sursa.APIError](t, errOf(answering(t, 403, body).Cards.Get(t.Context(), "a")))
+		equal(t, body, string(e.Code)+"|"+e.Message, want)
+		equal(t, "body", string(e.Body), body)
+		equal(t, "fields", len(e.Fields), 0)
+	}
+}
+
+func TestEachStatusMatchesOnlyItsSentinel(t *testing.T) {
+	sentinels := map[int]error{
+		400: sursa.ErrBadRequest, 401: sursa.ErrUnauthorized, 402: sursa.ErrPaymentRequired, 403: sursa.ErrForbidden,
+		404: sursa.ErrNotFound, 409: sursa.ErrConflict, 410: sursa.ErrGone, 413: sursa.ErrTooLarge,
+		415: sursa.ErrUnsupportedMediaType, 422: sursa.ErrUnprocessable, 429: sursa.ErrRateLimited,
+		500: sursa.ErrServer, 599: sursa.ErrServer, 418: io.EOF,
+	}
+	for status, own := range sentinels {
+		_, err := answering(t, status, "no envelope").Cards.Get(t.Context(), "a")
+		for _, sentinel := range sentinels {
+			equal(t, fmt.Sprint(status, " is ", sentinel), errors.Is(err, sentinel), status != 418 && errors.Is(sentinel, own))
+		}
+	}
+}
+
+func TestLastErrorsSurviveTheRetries(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newScript(t, failure(500), reply(503, envelope("api.down")), partly(200, drop))
+		_, err := newClient(t, s.transport).Cards.CreateText(t.Context(), refunds(), sursa.WithIdempotencyKey("k"))
+		is(t, err, io.ErrUnexpectedEOF, sursa.Code("api.down"))
+		equal(t, "text", err.Error(), "sursa: Cards.CreateText: unexpected EOF; also: 503 api.down: it failed (request ID req_1); "+
+			"5 attempts, outcome unknown: send it again under idempotency key k")
+	})
+}
+
+func TestNewKeyIsAdvisedOnlyWhenNothingWasApplied(t *testing.T) {
+	saved := failure(404, "Idempotency-Replayed", "true")
+	for name, r := range map[string]struct {
+		method        string
+		steps         steps
+		saved, newKey bool
+	}{
+		"402":                    {"POST", steps{failure(402)}, false, true},
+		"replayed 404":           {"POST", steps{saved}, true, true},
+		"replayed after a loss":  {"POST", steps{drop, saved}, true, false},
+		"422 after a 500":        {"POST", steps{failure(500), failure(422)}, false, false},
+		"422 to a call, unkeyed": {"PUT", steps{failure(422)}, false, false},
+		"401":                    {"POST", steps{failure(401)}, false, false},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			text := newClient(t, newScript(t, r.steps...).transport).Do(t.Context(), r.method, "/v1/x", nil, nil).Error()
+			equal(t, text+": says saved", strings.Contains(text, "saved answer"), r.saved)
+			equal(t, text+": advises a new key", strings.Contains(text, "new key"), r.newKey)
+		})
+	}
+}
+
+func TestErrorTextIsOneShortLine(t *testing.T) {
+	field := `{"loc":["a\nb"],"msg":"` + strings.Repeat("é", 5000) + `"}`
+	_, err := answering(t, 422, `{"error":{"code":"a\r\nb","message":"c\u2028\u001b[31m"},"detail":[`+
+		strings.Repeat(field+",", 99)+field+`]}`).Cards.Get(t.Context(), "a")
+	omits(t, err.Error(), "\n", "\r", "\u2028", "\x1b", "\uFFFD")
+	says(t, err, "and 90 more")
+	equal(t, "short", len(err.Error()) < 4000, true)
+	equal(t, "fields", len(as[*sursa.APIError](t, err).Fields), 100)
+}
+
+func TestOutcomeOfOtherErrors(t *testing.T) {
+	equal(t, "nil", sursa.OutcomeOf(nil), applied)
+	equal(t, "not ours", sursa.OutcomeOf(io.EOF), unknown)
+	equal(t, "retryable", sursa.IsRetryable(nil) || sursa.IsRetryable(io.EOF), false)
+	wrapped := fmt.Errorf("job 7: %w", errOf(answering(t, 429, "").Cards.CreateText(t.Context(), refunds())))
+	equal(t, "wrapped", sursa.OutcomeOf(wrapped), notApplied)
+	equal(t, "wrapped is retryable", sursa.IsRetryable(wrapped), true)
+}

@@ -1,0 +1,310 @@
+package sursa_test
+
+import (
+	"compress/gzip"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/http/cookiejar"
+	"net/http/httptest"
+	"runtime"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/pipenet"
+	"github.com/sursa-go/sursa/internal/transport"
+)
+
+func TestRefusedConnectionIsNotApplied(t *testing.T) {
+	refuse := func(context.Context, string, string) (net.Conn, error) { return nil, syscall.ECONNREFUSED }
+	for name, r := range map[string]struct {
+		via     http.RoundTripper
+		outcome sursa.Outcome
+	}{
+		"net/http shows that nothing was sent": {&http.Transport{DialContext: refuse}, notApplied},
+		"another transport shows nothing": {roundTripFunc(func(*http.Request) (*http.Response, error) {
+			return nil, syscall.ECONNREFUSED
+		}), unknown},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			_, err := newClient(t, r.via).Cards.CreateText(t.Context(), refunds())
+			is(t, err, syscall.ECONNREFUSED)
+			equal(t, "errno", as[syscall.Errno](t, err), syscall.ECONNREFUSED)
+			equal(t, "attempts", as[*sursa.CallError](t, err).Attempts, 5)
+			equal(t, "outcome", sursa.OutcomeOf(err), r.outcome)
+		})
+	}
+}
+
+// When a reused connection dies, net/http sends a keyed request again by itself.
+func TestHiddenResendMakesTheOutcomeUnknown(t *testing.T) {
+	for _, then := range []string{"refused", "401"} {
+		bubble(t, then, func(t *testing.T) {
+			s := newScript(t, created, drop, failure(401))
+			s.transport.DisableKeepAlives = false
+			dial := s.transport.DialContext
+			s.transport.DialContext = func(ctx context.Context, network, addr string) (net.Conn, error) {
+				if then == "refused" && len(s.requests()) > 0 {
+					return nil, syscall.ECONNREFUSED
+				}
+				return dial(ctx, network, addr)
+			}
+			client := newClient(t, s.transport, maxAttempts(1))
+			_, err := client.Cards.CreateText(t.Context(), refunds())
+			noError(t, err)
+			synctest.Wait()
+
+			_, err = client.Cards.CreateText(t.Context(), refunds())
+			says(t, err, then)
+			equal(t, "outcome", sursa.OutcomeOf(err), unknown)
+		})
+	}
+}
+
+func TestAttemptTimeoutIsTheShorterOfOursAndTheHTTPClients(t *testing.T) {
+	for _, r := range []struct{ ours, theirs time.Duration }{{2 * time.Second, 0}, {2 * time.Second, time.Hour}, {time.Hour, 2 * time.Second}} {
+		bubble(t, fmt.Sprint(r), func(t *testing.T) {
+			via, start := &http.Client{Transport: newScript(t, partly(200, stall)).transport, Timeout: r.theirs}, time.Now()
+			client := newClient(t, nil, sursa.WithHTTPClient(via), sursa.WithAttemptTimeout(r.ours), maxAttempts(1))
+			_, err := client.Cards.CreateText(t.Context(), refunds())
+			is(t, err, sursa.ErrAttemptTimeout)
+			isNot(t, err, context.DeadlineExceeded, context.Canceled)
+			equal(t, "time taken", time.Since(start), 2*time.Second)
+			equal(t, "their client is unchanged", via.Timeout == r.theirs && via.CheckRedirect == nil, true)
+		})
+	}
+}
+
+func TestTransportsOwnTimeoutIsNotTheCallersDeadline(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newScript(t, stall)
+		s.transport.ResponseHeaderTimeout = time.Second
+		_, err := newClient(t, s.transport).Cards.CreateText(t.Context(), refunds())
+		equal(t, "timeout", as[net.Error](t, err).Timeout(), true)
+		isNot(t, err, context.DeadlineExceeded)
+	})
+}
+
+func TestRedirectsAreNeverFollowed(t *testing.T) {
+	for _, status := range []int{301, 302, 303, 307, 308} {
+		s := newScript(t, reply(status, "", "Location", "/elsewhere"), reply(200, cardJSON))
+		_, err := newClient(t, s.transport).Cards.CreateText(t.Context(), refunds())
+		says(t, err, fmt.Sprint(status), "/elsewhere")
+		equal(t, "requests", len(s.requests()), 1)
+	}
+}
+
+func TestCertificateErrorIsFinal(t *testing.T) {
+	server := httptest.NewUnstartedServer(http.HandlerFunc(created))
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	server.StartTLS()
+	defer server.Close()
+	client, err := sursa.NewClient(sursa.WithAPIKey(apiKey), sursa.WithBaseURL(server.URL))
+	noError(t, err)
+	_, err = client.Cards.CreateText(t.Context(), refunds())
+	says(t, as[*tls.CertificateVerificationError](t, err), "certificate")
+	equal(t, "attempts", as[*sursa.CallError](t, err).Attempts, 1)
+	equal(t, "outcome", sursa.OutcomeOf(err), notApplied)
+	equal(t, "retryable", sursa.IsRetryable(err), false)
+}
+
+func TestReplyOver32MiBIsRefusedUnread(t *testing.T) {
+	const limit = 32 << 20
+	for name, r := range map[string]struct {
+		status   int
+		declared bool
+		gzip     bool
+		match    error
+	}{
+		"declared": {200, true, false, sursa.ErrUnexpectedResponse},
+		"chunked":  {200, false, false, sursa.ErrUnexpectedResponse},
+		"inflated": {200, false, true, sursa.ErrUnexpectedResponse},
+		"503":      {503, false, false, sursa.ErrServer},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			var sent atomic.Int64
+			s := newScript(t, func(w http.ResponseWriter, _ *http.Request) {
+				var out io.Writer = w
+				if r.declared {
+					w.Header().Set("Content-Length", fmt.Sprint(4*limit))
+				}
+				if r.gzip {
+					w.Header().Set("Content-Encoding", "gzip")
+					out, _ = gzip.NewWriterLevel(w, gzip.BestSpeed)
+				}
+				w.WriteHeader(r.status)
+				for chunk := make([]byte, 1<<20); sent.Load() < 4*limit; sent.Add(1 << 20) {
+					if _, err := out.Write(chunk); err != nil {
+						return
+					}
+				}
+			})
+			_, err := newClient(t, s.transport).Cards.CreateText(t.Context(), refunds())
+			is(t, err, r.match)
+			says(t, err, "32 MiB")
+			equal(t, "outcome", sursa.OutcomeOf(err), unknown)
+			equal(t, "requests", len(s.requests()), 1)
+			synctest.Wait()
+			equal(t, "the server was cut off", sent.Load() < 2*limit && (!r.declared || sent.Load() == 0), true)
+		})
+	}
+	t.Run("exactly 32 MiB is read", func(t *testing.T) {
+		var body []byte
+		client := newClient(t, newScript(t, reply(200, strings.Repeat("x", limit))).transport)
+		noError(t, client.Do(t.Context(), "GET", "/v1/export", nil, &body))
+		equal(t, "length", len(body), limit)
+	})
+}
+
+// defaultClient starts handler on loopback and returns a client with the default
+// transport, and the number of connections that it has opened.
+func defaultClient(t *testing.T, handler http.HandlerFunc) (*sursa.Client, *atomic.Int32) {
+	var opened atomic.Int32
+	server := httptest.NewUnstartedServer(handler)
+	server.Config.ConnState = func(_ net.Conn, state http.ConnState) {
+		if state == http.StateNew {
+			opened.Add(1)
+		}
+	}
+	server.Start()
+	t.Cleanup(server.Close)
+	client, err := sursa.NewClient(sursa.WithAPIKey(apiKey), sursa.WithBaseURL(server.URL),
+		sursa.WithRetryPolicy(sursa.RetryPolicy{BaseDelay: time.Microsecond}))
+	noError(t, err)
+	return client, &opened
+}
+
+func TestRetriesAndFailuresKeepTheirConnection(t *testing.T) {
+	var n atomic.Int32
+	client, opened := defaultClient(t, func(w http.ResponseWriter, r *http.Request) {
+		if n.Add(1)%2 == 1 || r.Method == http.MethodGet {
+			reply(503, strings.Repeat("bulky ", 20_000))(w, r)
+		} else {
+			created(w, r)
+		}
+	})
+	before := runtime.NumGoroutine()
+	for range 200 {
+		_, err := client.Cards.CreateText(t.Context(), refunds())
+		noError(t, err)
+	}
+	for range 10 {
+		_, err := client.Cards.Get(t.Context(), "a")
+		is(t, err, sursa.ErrServer)
+	}
+	if grown := runtime.NumGoroutine() - before; opened.Load() > 3 || grown > 15 {
+		t.Errorf("opened %d connections and left %d goroutines", opened.Load(), grown)
+	}
+}
+
+func TestDefaultPoolKeepsAConnectionForEachCaller(t *testing.T) {
+	const callers, rounds = 64, 4
+	var arrived [rounds]sync.WaitGroup
+	var round atomic.Int32
+	client, opened := defaultClient(t, func(w http.ResponseWriter, r *http.Request) {
+		arrived[round.Load()].Done()
+		arrived[round.Load()].Wait()
+		created(w, r)
+	})
+	for i := range int32(rounds) {
+		round.Store(i)
+		arrived[i].Add(callers)
+		var wg sync.WaitGroup
+		for range callers {
+			wg.Go(func() { _, _ = client.Cards.CreateText(t.Context(), refunds()) })
+		}
+		wg.Wait()
+	}
+	if n := opened.Load(); n < callers || n >= 2*callers {
+		t.Errorf("opened %d connections for %d callers", n, callers)
+	}
+}
+
+// forgetful is the default transport, over pipes, behind a load balancer that
+// can silently forget the connections made so far.
+func forgetful(t *testing.T) (via *http.Transport, forget func()) {
+	server := pipenet.Serve(http.HandlerFunc(created))
+	var epoch atomic.Int32
+	via = transport.New()
+	via.Proxy = nil
+	via.DialContext = func(ctx context.Context, network, addr string) (net.Conn, error) {
+		conn, err := server.Dial(ctx, network, addr)
+		born := epoch.Load()
+		return forgottenConn{conn, func() bool { return epoch.Load() != born }}, err
+	}
+	t.Cleanup(func() { via.CloseIdleConnections(); server.Close() })
+	return via, func() { epoch.Add(1) }
+}
+
+type forgottenConn struct {
+	net.Conn
+	forgotten func() bool
+}
+
+func (c forgottenConn) Write(p []byte) (int, error) {
+	if c.forgotten() {
+		return len(p), nil
+	}
+	return c.Conn.Write(p)
+}
+
+func TestDeadHTTP2ConnectionIsReplaced(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		via, forget := forgetful(t)
+		via.Protocols = new(http.Protocols)
+		via.Protocols.SetUnencryptedHTTP2(true)
+		client := newClient(t, via)
+		_, err := client.Cards.CreateText(t.Context(), refunds())
+		noError(t, err)
+		synctest.Wait()
+
+		forget()
+		var resp sursa.Response
+		_, err = client.Cards.CreateText(t.Context(), refunds(), sursa.WithResponseInto(&resp))
+		noError(t, err)
+		equal(t, "attempts", resp.Attempts, 2)
+	})
+}
+
+func TestIdleConnectionsAreLetGoWithinAMinute(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		via, forget := forgetful(t)
+		client := newClient(t, via, maxAttempts(1))
+		for range 2 {
+			_, err := client.Cards.CreateText(t.Context(), refunds())
+			noError(t, err)
+			time.Sleep(59 * time.Second)
+			forget()
+		}
+	})
+}
+
+func TestCookieJarIsUsed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newScript(t, failure(503, "Set-Cookie", "node=b"), failure(503), created)
+		jar, err := cookiejar.New(nil)
+		noError(t, err)
+		_, err = newClient(t, nil, sursa.WithHTTPClient(&http.Client{Transport: s.transport, Jar: jar})).Cards.Get(t.Context(), "a")
+		noError(t, err)
+		equal(t, "cookies", s.requests()[2].Header.Get("Cookie"), "node=b")
+	})
+}
+
+func TestCarelessTransportCausesNoPanic(t *testing.T) {
+	for name, resp := range map[string]*http.Response{"no response": nil, "no body or header": {StatusCode: 500}} {
+		client := newClient(t, roundTripFunc(func(*http.Request) (*http.Response, error) { return resp, nil }), maxAttempts(1))
+		_, err := client.Cards.CreateText(t.Context(), refunds())
+		equal(t, name, errors.As(err, new(*sursa.CallError)) && sursa.OutcomeOf(err) == unknown, true)
+	}
+}
