@@ -42,7 +42,7 @@ func (c *call) attempt(ctx context.Context) verdict {
 }
 
 func (c *call) timeout() time.Duration {
-	if theirs := c.client.httpClient.Timeout; theirs > 0 {
+	if theirs := c.client.httpClient.Timeout; theirs > 0 && c.sink == nil {
 		return min(theirs, c.attemptTimeout)
 	}
 	return c.attemptTimeout

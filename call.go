@@ -15,12 +15,14 @@ type call struct {
 	Call
 
 	// Fixed before the first attempt.
-	url     url.URL
-	body    RawBody
-	key     string // "" if the call has none
-	writes  bool
-	target  target
-	refusal error // why nothing may be sent
+	url      url.URL
+	body     RawBody
+	key      string // "" if the call has none
+	keyField string // the field of the body that carries the key, if the header does not
+	writes   bool
+	target   target
+	sink     eventSink // of a stream
+	refusal  error     // why nothing may be sent
 
 	history  history
 	spent    budget

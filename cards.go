@@ -2,6 +2,7 @@ package sursa
 
 import (
 	"context"
+	"iter"
 	"net/http"
 
 	"github.com/sursa-go/sursa/gen"
@@ -34,6 +35,18 @@ type UpsertCardRequest = gen.UpsertCardRequest
 //	ExternalID          nullable.Nullable[string] // null clears it
 //	Metadata            Metadata                  // sent even if empty
 type UpdateCardRequest = gen.UpdateCardRequest
+
+// ListCardsParams selects a page of cards.
+//
+//	Cursor string // optional: the NextCursor of the page before
+//	Limit  int    // optional, assumed: the most items on a page
+type ListCardsParams = gen.ListCardsParams
+
+// CardPage is one page of cards. Both its fields are assumed:
+//
+//	Items      []Card
+//	NextCursor string // empty on the last page
+type CardPage = gen.CardPage
 
 // Metadata is your own JSON object, a map[string]any. In a reply its numbers
 // are [encoding/json.Number], so they stay exact.
@@ -83,9 +96,24 @@ func (s *CardService) Update(ctx context.Context, id string, req UpdateCardReque
 // Delete deletes a card. A 404 is [ErrNotFound], unless an earlier attempt may
 // have deleted the card: then it is success. The route is assumed.
 func (s *CardService) Delete(ctx context.Context, id string, opts ...CallOption) error {
-	return endpoint.Send(ctx, s.client.Do, endpoint.Request{
+	return endpoint.Into(ctx, s.client.Do, endpoint.Request{
 		Name: "Cards.Delete", Method: http.MethodDelete, Route: "/v1/cards/{id}", IDs: []string{id},
-	}, opts)
+	}, nil, opts)
+}
+
+// List returns one page of cards. The route is assumed.
+func (s *CardService) List(ctx context.Context, params ListCardsParams, opts ...CallOption) (*CardPage, error) {
+	return endpoint.Call(ctx, s.client.Do, endpoint.Request{
+		Name: "Cards.List", Method: http.MethodGet, Route: "/v1/cards", Query: pageQuery(params.Cursor, params.Limit),
+	}, func(page *CardPage) error { return checkItems(page.Items, checkCard) }, opts)
+}
+
+// All yields every card from params.Cursor on, and holds one page at a time.
+// Each page is a call of [CardService.List]. An error ends the loop.
+func (s *CardService) All(ctx context.Context, params ListCardsParams, opts ...CallOption) iter.Seq2[Card, error] {
+	return paginate("Cards.List", "/v1/cards", params.Cursor, func(cursor string) (*CardPage, error) {
+		return s.List(ctx, ListCardsParams{Cursor: cursor, Limit: params.Limit}, opts...)
+	})
 }
 
 func checkCard(c *Card) error { return endpoint.Require("id", c.ID != "") }

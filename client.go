@@ -13,7 +13,12 @@ import (
 // Client calls the API. Make one with [NewClient] and share it: it is safe for
 // concurrent use, and its calls share one pool of connections.
 type Client struct {
-	Cards *CardService
+	Cards    *CardService
+	Catalog  *CatalogService
+	Chat     *ChatService
+	Search   *SearchService
+	Sources  *SourceService
+	Webhooks *WebhookService
 
 	protocol   Protocol
 	base       baseURL
@@ -32,7 +37,8 @@ func NewClient(opts ...ClientOption) (*Client, error) {
 	if err != nil {
 		return nil, libraryError(invalid(err))
 	}
-	c.Cards = &CardService{c}
+	c.Cards, c.Catalog, c.Chat = &CardService{c}, &CatalogService{c}, &ChatService{c}
+	c.Search, c.Sources, c.Webhooks = &SearchService{c}, &SourceService{c}, &WebhookService{c}
 	return c, nil
 }
 

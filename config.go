@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"maps"
 	"net/http"
 	"time"
 )
@@ -73,4 +74,11 @@ func (c *callConfig) apply(opts []CallOption) error {
 		}
 	}
 	return first
+}
+
+func (c *callConfig) addFields(fields map[string]any) {
+	if c.extraFields == nil {
+		c.extraFields = make(map[string]any, len(fields))
+	}
+	maps.Copy(c.extraFields, fields)
 }

@@ -20,6 +20,11 @@ var (
 	// ErrKeyExpired ends a call whose outcome is unknown once 23/24 of its key's
 	// lifetime has passed since the first send. Another could repeat the write.
 	ErrKeyExpired = errors.New("the idempotency key is too old to send again: check whether the write happened")
+	// ErrStreamIncomplete is a stream that began and was never read to its end.
+	ErrStreamIncomplete = errors.New("the stream ended early")
+	// ErrStreamDiverged is a resumed stream that does not repeat the text that
+	// was already delivered.
+	ErrStreamDiverged = errors.New("the resumed stream gave a different answer: discard the text so far, and ask again")
 )
 
 // Outcome says whether a failed call's write happened. It covers the sends of

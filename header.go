@@ -34,10 +34,13 @@ func (c *call) header() http.Header {
 	if c.body.ContentType != "" {
 		h["Content-Type"] = []string{c.body.ContentType}
 	}
+	if c.sink != nil {
+		h["Accept"] = []string{eventStreamType}
+	}
 	for _, f := range c.headers {
 		h[f.name] = []string{f.value}
 	}
-	if p := &c.client.protocol; c.key != "" {
+	if p := &c.client.protocol; c.key != "" && c.keyField == "" {
 		h[p.KeyHeader] = []string{p.FormatKey(c.key)}
 	}
 	return h

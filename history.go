@@ -15,6 +15,7 @@ type history struct {
 	unknown   bool // some send may have been applied; nothing clears it
 	applied   bool
 	retryable bool
+	midStream bool // a stream began, and none has finished
 
 	reply     *APIError // the last that there was
 	fault     error     // likewise
@@ -68,8 +69,15 @@ func (h *history) cause() error {
 	if older != nil {
 		older = fmt.Errorf("also: %w", older)
 	}
-	return joinCauses(h.stopped, latest, older)
+	err := joinCauses(h.stopped, latest, older)
+	if h.midStream && !errors.Is(err, ErrStreamIncomplete) {
+		return joinCauses(ErrStreamIncomplete, err)
+	}
+	return err
 }
+
+// forgetCauses leaves a stream's final error as the only one to match.
+func (h *history) forgetCauses() { h.reply, h.fault, h.midStream = nil, nil, false }
 
 // causes is like the result of errors.Join, on one line.
 type causes []error

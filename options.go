@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"maps"
 	"net/http"
 	"slices"
 	"time"
@@ -145,10 +144,7 @@ func WithResponseInto(resp *Response) CallOption {
 // own fields. It cannot replace a chat's request_id.
 func WithExtraFields(fields map[string]any) CallOption {
 	return callOption(func(c *callConfig) error {
-		if c.extraFields == nil {
-			c.extraFields = make(map[string]any, len(fields))
-		}
-		maps.Copy(c.extraFields, fields)
+		c.addFields(fields)
 		return nil
 	})
 }

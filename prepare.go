@@ -18,6 +18,7 @@ func newCall(client *Client, req *endpoint.Request, out any, opts []CallOption) 
 		Call:       Call{Operation: req.Name, Method: req.Method},
 		target:     target{out: out, check: req.Check},
 	}
+	c.sink, _ = out.(eventSink)
 	// Each step runs even after an error, so a refused call still reports its
 	// path, its key and, if it is a resend, an unknown outcome.
 	for _, err := range [...]error{
@@ -51,7 +52,7 @@ func (c *call) setURL(req *endpoint.Request) error {
 // setKey settles whether the call writes, and under which key.
 func (c *call) setKey(req *endpoint.Request) error {
 	p := &c.client.protocol
-	c.writes = isWriteMethod(c.Method)
+	c.writes, c.keyField = isWriteMethod(c.Method) && !req.ReadOnly, req.KeyField
 	mayBeReadOnly := !c.writes || c.Method == http.MethodPost && req.Name == operationDo
 	if c.readOnly && mayBeReadOnly && c.givenKey == "" {
 		c.writes = false
@@ -85,8 +86,14 @@ func (c *call) setKey(req *endpoint.Request) error {
 }
 
 func (c *call) setBody(req *endpoint.Request) (err error) {
-	if c.body, err = encodeBody(req.Body); err != nil || len(c.extraFields) == 0 {
+	if c.body, err = encodeBody(req.Body); err != nil {
 		return err
+	}
+	if c.keyField != "" {
+		c.addFields(map[string]any{c.keyField: c.key}) // last, so that it wins
+	}
+	if len(c.extraFields) == 0 {
+		return nil
 	}
 	switch req.Body.(type) {
 	case RawBody, *RawBody:

@@ -84,10 +84,12 @@ func (p Protocol) complete() (Protocol, error) {
 
 func (p *Protocol) check() error {
 	for _, h := range []headerField{
-		{"KeyHeader", p.KeyHeader}, {"ReplayHeader", p.ReplayHeader}, {"RequestIDHeader", p.RequestIDHeader},
+		{"Protocol.KeyHeader", p.KeyHeader},
+		{"Protocol.ReplayHeader", p.ReplayHeader},
+		{"Protocol.RequestIDHeader", p.RequestIDHeader},
 	} {
 		if h.value != "" && !isHeaderName(h.value) {
-			return fmt.Errorf("Protocol.%s is %q, which is not a valid header name: use letters, digits and hyphens", h.name, h.value)
+			return fmt.Errorf("%s is %q, which is not a valid header name: use letters, digits and hyphens", h.name, h.value)
 		}
 	}
 	for _, method := range p.KeyMethods {

@@ -35,6 +35,9 @@ func (c *call) receive(resp *http.Response, x *exchange) verdict {
 	r.Replayed = strings.EqualFold(resp.Header.Get(p.ReplayHeader), "true")
 	c.last.StatusCode, c.last.RequestID, c.last.Replayed = r.StatusCode, r.RequestID, r.Replayed
 
+	if c.sink != nil && isEventStream(resp) {
+		return c.stream(resp.Body, x)
+	}
 	var err error
 	if c.Method != http.MethodHead {
 		r.Body, err = readBody(resp)
@@ -46,6 +49,8 @@ func (c *call) receive(resp *http.Response, x *exchange) verdict {
 		return unexpected(err, ActionFail, OutcomeUnknown)
 	case err != nil:
 		return x.cut(err)
+	case c.sink != nil:
+		return notAStream(r)
 	default:
 		return c.target.decode(c.Method, r)
 	}

@@ -75,6 +75,159 @@ paths:
         "204": {description: Deleted., x-provenance: assumed}
         default: {$ref: "#/components/responses/ErrorReply"}
 
+  /v1/cards:
+    get:
+      operationId: listCards
+      x-provenance: assumed
+      parameters:
+        - {name: cursor, in: query, schema: {type: string}, x-provenance: documented}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1}, x-provenance: assumed}
+      responses:
+        "200":
+          description: A page.
+          x-provenance: assumed
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/CardPage"}
+        default: {$ref: "#/components/responses/ErrorReply"}
+
+  /v1/webhooks:
+    post:
+      operationId: createWebhook
+      x-provenance: assumed
+      parameters:
+        - $ref: "#/components/parameters/IdempotencyKey"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/CreateWebhookRequest"}
+      responses:
+        "201": {$ref: "#/components/responses/WebhookReply"}
+        default: {$ref: "#/components/responses/ErrorReply"}
+    get:
+      operationId: listWebhooks
+      x-provenance: assumed
+      parameters:
+        - {name: cursor, in: query, schema: {type: string}, x-provenance: assumed}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1}, x-provenance: assumed}
+      responses:
+        "200":
+          description: A page.
+          x-provenance: assumed
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/WebhookPage"}
+        default: {$ref: "#/components/responses/ErrorReply"}
+
+  /v1/webhooks/{id}:
+    parameters:
+      - $ref: "#/components/parameters/ID"
+    get:
+      operationId: getWebhook
+      x-provenance: assumed
+      responses:
+        "200": {$ref: "#/components/responses/WebhookReply"}
+        default: {$ref: "#/components/responses/ErrorReply"}
+    patch:
+      operationId: updateWebhook
+      x-provenance: assumed
+      parameters:
+        - $ref: "#/components/parameters/IdempotencyKey"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/UpdateWebhookRequest"}
+      responses:
+        "200": {$ref: "#/components/responses/WebhookReply"}
+        default: {$ref: "#/components/responses/ErrorReply"}
+    delete:
+      operationId: deleteWebhook
+      x-provenance: assumed
+      responses:
+        "204": {description: Deleted., x-provenance: assumed}
+        default: {$ref: "#/components/responses/ErrorReply"}
+
+  /v1/chat:
+    post:
+      operationId: chat
+      x-provenance: documented
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/ChatBody"}
+      responses:
+        "200":
+          description: |
+            Events named delta (ChatDelta), sources (ChatSources, which replaces
+            earlier ones), done (ChatDone) and error (ErrorEnvelope). The same
+            body is taken to get the same answer again.
+          x-provenance: assumed
+          content:
+            text/event-stream:
+              schema: {type: string}
+              example: "event: delta\ndata: {\"text\":\"14 days.\"}\n\nevent: done\ndata: {\"conversation_id\":\"c1\"}\n\n"
+        default: {$ref: "#/components/responses/ErrorReply"}
+
+  /v1/search:
+    post:
+      operationId: search
+      x-provenance: assumed
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/SearchRequest"}
+      responses:
+        "200":
+          description: The hits.
+          x-provenance: assumed
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/SearchResults"}
+        default: {$ref: "#/components/responses/ErrorReply"}
+
+  /v1/catalog/resolve:
+    post:
+      operationId: resolveCatalog
+      x-provenance: documented
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {x-provenance: assumed}
+      responses:
+        "200":
+          description: The caller's own shape, as the request is.
+          x-provenance: assumed
+          content:
+            application/json:
+              schema: {type: object}
+        default: {$ref: "#/components/responses/ErrorReply"}
+
+  /v1/sources/{source_id}/documents/{external_id}:
+    put:
+      operationId: putDocument
+      x-provenance: assumed
+      parameters:
+        - {name: source_id, in: path, required: true, schema: {type: string}, x-provenance: assumed}
+        - {name: external_id, in: path, required: true, schema: {type: string}, x-provenance: documented}
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/PutDocumentRequest"}
+      responses:
+        "200":
+          description: What became of the document.
+          x-provenance: assumed
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/DocumentResult"}
+        default: {$ref: "#/components/responses/ErrorReply"}
+
 components:
   securitySchemes:
     apiKey: {type: http, scheme: bearer, x-provenance: documented}
@@ -96,6 +249,12 @@ components:
       content:
         application/json:
           schema: {$ref: "#/components/schemas/Card"}
+    WebhookReply:
+      description: The webhook.
+      x-provenance: assumed
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Webhook"}
     ErrorReply:
       description: Any failure.
       x-provenance: documented
@@ -148,6 +307,143 @@ components:
         body_markdown: {type: string, x-go-type-skip-optional-pointer: false, x-provenance: assumed}
         external_id: {type: [string, "null"], x-provenance: assumed}
         metadata: {type: object, x-go-type: Metadata, x-omitempty: false, x-omitzero: true, x-provenance: assumed}
+
+    CardPage:
+      type: object
+      description: is one page of cards.
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Card"}, x-provenance: assumed}
+        next_cursor: {type: string, x-provenance: assumed}
+
+    Webhook:
+      type: object
+      description: is an address that is told of events.
+      required: [id, active]
+      properties:
+        id: {type: string, minLength: 1, x-provenance: assumed}
+        url: {type: string, x-provenance: assumed}
+        events: {type: array, items: {type: string}, x-provenance: assumed}
+        active: {type: boolean, x-provenance: assumed}
+        secret: {type: string, x-provenance: assumed}
+        created_at: {type: string, x-go-type: Timestamp, x-omitempty: false, x-omitzero: true, x-provenance: assumed}
+
+    CreateWebhookRequest:
+      type: object
+      description: is a new webhook.
+      additionalProperties: false
+      required: [url, events]
+      properties:
+        url: {type: string, minLength: 1, x-provenance: assumed}
+        events: {type: array, items: {type: string}, x-omitzero: true, x-provenance: assumed}
+
+    UpdateWebhookRequest:
+      type: object
+      description: changes the fields that are set.
+      additionalProperties: false
+      properties:
+        url: {type: string, x-go-type-skip-optional-pointer: false, x-provenance: assumed}
+        events: {type: array, items: {type: string}, x-omitempty: false, x-omitzero: true, x-provenance: assumed}
+        active: {type: boolean, x-go-type-skip-optional-pointer: false, x-provenance: assumed}
+
+    WebhookPage:
+      type: object
+      description: is one page of webhooks.
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Webhook"}, x-provenance: assumed}
+        next_cursor: {type: string, x-provenance: assumed}
+
+    ChatRequest:
+      type: object
+      description: is the caller's part of a ChatBody.
+      required: [question]
+      properties:
+        question: {type: string, x-provenance: assumed}
+        conversation_id: {type: string, x-provenance: assumed}
+
+    ChatBody:
+      type: object
+      description: is a ChatRequest with the call's idempotency key.
+      additionalProperties: false
+      required: [question, request_id]
+      properties:
+        question: {type: string, minLength: 1, x-provenance: assumed}
+        conversation_id: {type: string, x-provenance: assumed}
+        request_id: {type: string, minLength: 1, x-provenance: documented}
+
+    ChatDelta:
+      type: object
+      description: is the next piece of an answer.
+      required: [text]
+      properties:
+        text: {type: string, x-go-type: "*string", x-provenance: assumed}
+
+    ChatSources:
+      type: object
+      description: lists the cards that an answer rests on.
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/ChatSource"}, x-provenance: assumed}
+
+    ChatSource:
+      type: object
+      description: is a card that an answer rests on.
+      properties:
+        card_id: {type: string, x-provenance: assumed}
+        title: {type: string, x-provenance: assumed}
+
+    ChatDone:
+      type: object
+      description: ends an answer.
+      properties:
+        conversation_id: {type: string, x-provenance: assumed}
+
+    SearchRequest:
+      type: object
+      description: is a search of the cards.
+      additionalProperties: false
+      required: [query]
+      properties:
+        query: {type: string, minLength: 1, x-provenance: assumed}
+        limit: {type: integer, minimum: 1, x-provenance: assumed}
+
+    SearchResults:
+      type: object
+      description: is what a search found.
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/SearchHit"}, x-provenance: assumed}
+
+    SearchHit:
+      type: object
+      description: is a card that a search found.
+      properties:
+        card_id: {type: string, x-provenance: assumed}
+        title: {type: string, x-provenance: assumed}
+        snippet: {type: string, x-provenance: assumed}
+        score: {type: number, x-provenance: assumed}
+
+    PutDocumentRequest:
+      type: object
+      description: is the whole content of a document.
+      additionalProperties: false
+      required: [title, body_markdown]
+      properties:
+        title: {type: string, minLength: 1, x-provenance: assumed}
+        body_markdown: {type: string, x-provenance: assumed}
+        metadata: {type: object, x-go-type: Metadata, x-provenance: assumed}
+
+    DocumentResult:
+      type: object
+      description: says what became of a document.
+      required: [status]
+      properties:
+        status:
+          type: string
+          description: is "created", "updated" or "unchanged". Only the last is documented.
+          minLength: 1
+          x-provenance: assumed
 
     ErrorEnvelope:
       type: object

@@ -21,12 +21,64 @@ type Card struct {
 	UpdatedAt    Timestamp `json:"updated_at,omitzero"`
 }
 
+// CardPage is one page of cards.
+type CardPage struct {
+	Items      []Card `json:"items"`
+	NextCursor string `json:"next_cursor,omitempty"`
+}
+
+// ChatBody is a ChatRequest with the call's idempotency key.
+type ChatBody struct {
+	ConversationID string `json:"conversation_id,omitempty"`
+	Question       string `json:"question"`
+	RequestID      string `json:"request_id"`
+}
+
+// ChatDelta is the next piece of an answer.
+type ChatDelta struct {
+	Text *string `json:"text"`
+}
+
+// ChatDone ends an answer.
+type ChatDone struct {
+	ConversationID string `json:"conversation_id,omitempty"`
+}
+
+// ChatRequest is the caller's part of a ChatBody.
+type ChatRequest struct {
+	ConversationID string `json:"conversation_id,omitempty"`
+	Question       string `json:"question"`
+}
+
+// ChatSource is a card that an answer rests on.
+type ChatSource struct {
+	CardID string `json:"card_id,omitempty"`
+	Title  string `json:"title,omitempty"`
+}
+
+// ChatSources lists the cards that an answer rests on.
+type ChatSources struct {
+	Items []ChatSource `json:"items"`
+}
+
 // CreateTextCardRequest is a new card.
 type CreateTextCardRequest struct {
 	BodyMarkdown string   `json:"body_markdown"`
 	ExternalID   string   `json:"external_id,omitempty"`
 	Metadata     Metadata `json:"metadata,omitempty"`
 	Title        string   `json:"title"`
+}
+
+// CreateWebhookRequest is a new webhook.
+type CreateWebhookRequest struct {
+	Events []string `json:"events,omitzero"`
+	URL    string   `json:"url"`
+}
+
+// DocumentResult says what became of a document.
+type DocumentResult struct {
+	// Status is "created", "updated" or "unchanged". Only the last is documented.
+	Status string `json:"status"`
 }
 
 // ErrorEnvelope is the body of every error.
@@ -47,12 +99,45 @@ type ErrorInfo struct {
 	RequestID string          `json:"request_id"`
 }
 
+// PutDocumentRequest is the whole content of a document.
+type PutDocumentRequest struct {
+	BodyMarkdown string   `json:"body_markdown"`
+	Metadata     Metadata `json:"metadata,omitempty"`
+	Title        string   `json:"title"`
+}
+
+// SearchHit is a card that a search found.
+type SearchHit struct {
+	CardID  string  `json:"card_id,omitempty"`
+	Score   float64 `json:"score,omitempty"`
+	Snippet string  `json:"snippet,omitempty"`
+	Title   string  `json:"title,omitempty"`
+}
+
+// SearchRequest is a search of the cards.
+type SearchRequest struct {
+	Limit int    `json:"limit,omitempty"`
+	Query string `json:"query"`
+}
+
+// SearchResults is what a search found.
+type SearchResults struct {
+	Items []SearchHit `json:"items"`
+}
+
 // UpdateCardRequest changes the fields that are set.
 type UpdateCardRequest struct {
 	BodyMarkdown *string                   `json:"body_markdown,omitempty"`
 	ExternalID   nullable.Nullable[string] `json:"external_id,omitempty"`
 	Metadata     Metadata                  `json:"metadata,omitzero"`
 	Title        *string                   `json:"title,omitempty"`
+}
+
+// UpdateWebhookRequest changes the fields that are set.
+type UpdateWebhookRequest struct {
+	Active *bool    `json:"active,omitempty"`
+	Events []string `json:"events,omitzero"`
+	URL    *string  `json:"url,omitempty"`
 }
 
 // UpsertCardRequest is the whole content of a card.
@@ -69,6 +154,22 @@ type ValidationDetail struct {
 	Type string            `json:"type"`
 }
 
+// Webhook is an address that is told of events.
+type Webhook struct {
+	Active    bool      `json:"active"`
+	CreatedAt Timestamp `json:"created_at,omitzero"`
+	Events    []string  `json:"events,omitempty"`
+	ID        string    `json:"id"`
+	Secret    string    `json:"secret,omitempty"`
+	URL       string    `json:"url,omitempty"`
+}
+
+// WebhookPage is one page of webhooks.
+type WebhookPage struct {
+	Items      []Webhook `json:"items"`
+	NextCursor string    `json:"next_cursor,omitempty"`
+}
+
 // ID defines model for ID.
 type ID = string
 
@@ -80,6 +181,15 @@ type CardReply = Card
 
 // ErrorReply is the body of every error.
 type ErrorReply = ErrorEnvelope
+
+// WebhookReply is an address that is told of events.
+type WebhookReply = Webhook
+
+// ListCardsParams defines parameters for ListCards.
+type ListCardsParams struct {
+	Cursor string `form:"cursor,omitempty" json:"cursor,omitempty"`
+	Limit  int    `form:"limit,omitempty" json:"limit,omitempty"`
+}
 
 // CreateTextCardParams defines parameters for CreateTextCard.
 type CreateTextCardParams struct {
@@ -93,6 +203,27 @@ type UpdateCardParams struct {
 	IdempotencyKey IdempotencyKey `json:"Idempotency-Key"`
 }
 
+// ResolveCatalogJSONBody defines body for ResolveCatalog for application/json ContentType.
+type ResolveCatalogJSONBody = any
+
+// ListWebhooksParams defines parameters for ListWebhooks.
+type ListWebhooksParams struct {
+	Cursor string `form:"cursor,omitempty" json:"cursor,omitempty"`
+	Limit  int    `form:"limit,omitempty" json:"limit,omitempty"`
+}
+
+// CreateWebhookParams defines parameters for CreateWebhook.
+type CreateWebhookParams struct {
+	// IdempotencyKey Optional at Sursa. Required here, since the SDK always sends it.
+	IdempotencyKey IdempotencyKey `json:"Idempotency-Key"`
+}
+
+// UpdateWebhookParams defines parameters for UpdateWebhook.
+type UpdateWebhookParams struct {
+	// IdempotencyKey Optional at Sursa. Required here, since the SDK always sends it.
+	IdempotencyKey IdempotencyKey `json:"Idempotency-Key"`
+}
+
 // UpsertCardJSONRequestBody defines body for UpsertCard for application/json ContentType.
 type UpsertCardJSONRequestBody = UpsertCardRequest
 
@@ -101,3 +232,21 @@ type CreateTextCardJSONRequestBody = CreateTextCardRequest
 
 // UpdateCardJSONRequestBody defines body for UpdateCard for application/json ContentType.
 type UpdateCardJSONRequestBody = UpdateCardRequest
+
+// ResolveCatalogJSONRequestBody defines body for ResolveCatalog for application/json ContentType.
+type ResolveCatalogJSONRequestBody = ResolveCatalogJSONBody
+
+// ChatJSONRequestBody defines body for Chat for application/json ContentType.
+type ChatJSONRequestBody = ChatBody
+
+// SearchJSONRequestBody defines body for Search for application/json ContentType.
+type SearchJSONRequestBody = SearchRequest
+
+// PutDocumentJSONRequestBody defines body for PutDocument for application/json ContentType.
+type PutDocumentJSONRequestBody = PutDocumentRequest
+
+// CreateWebhookJSONRequestBody defines body for CreateWebhook for application/json ContentType.
+type CreateWebhookJSONRequestBody = CreateWebhookRequest
+
+// UpdateWebhookJSONRequestBody defines body for UpdateWebhook for application/json ContentType.
+type UpdateWebhookJSONRequestBody = UpdateWebhookRequest

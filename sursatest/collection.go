@@ -1,10 +1,14 @@
 package sursatest
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"slices"
+	"strconv"
+	"strings"
 
+	"github.com/sursa-go/sursa"
 	"github.com/sursa-go/sursa/internal/fake"
 )
 
@@ -43,6 +47,37 @@ func (c *collection[T]) delete(call *fake.Call) fake.Reply {
 	c.ids = slices.Delete(c.ids, i, i+1)
 	delete(c.byID, id)
 	return fake.Reply{Status: http.StatusNoContent}
+}
+
+// list answers with a page. A cursor names the last object of the page before,
+// so it still works once that object is deleted.
+func (c *collection[T]) list(call *fake.Call) fake.Reply {
+	query := call.URL.Query()
+	limit, err := strconv.Atoi(cmp.Or(query.Get("limit"), "50"))
+	if err != nil || limit < 1 {
+		return invalidLimit("query")
+	}
+	after, ok := strings.CutPrefix(query.Get("cursor"), "after:")
+	if after != "" && (!ok || !strings.HasPrefix(after, c.noun)) {
+		reply := fake.Fail(http.StatusBadRequest, sursa.CodeCursorInvalid, "this list did not issue the cursor")
+		reply.Error.Details = []byte(`{"parameter":"cursor"}`)
+		return reply
+	}
+	start, found := slices.BinarySearch(c.ids, after)
+	if found {
+		start++
+	}
+
+	var page struct {
+		Items      []T    `json:"items"`
+		NextCursor string `json:"next_cursor,omitempty"`
+	}
+	ids := c.ids[start:]
+	if len(ids) > limit {
+		ids, page.NextCursor = ids[:limit], "after:"+ids[limit-1]
+	}
+	page.Items = c.copies(ids)
+	return fake.JSON(http.StatusOK, page)
 }
 
 // copies returns deep copies of the objects with the given IDs.

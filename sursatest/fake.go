@@ -27,17 +27,34 @@ type Fake struct {
 	cards     collection[sursa.Card]
 	external  map[string]string // a card's ID by its external ID
 	cardLimit int
+	webhooks  collection[sursa.Webhook]
+	documents map[[2]string]string // the content, by source and external ID
+	chat      func(sursa.ChatRequest) sursa.ChatAnswer
+	chats     int
 }
 
 // New returns an empty fake.
 func New() *Fake {
-	f := &Fake{cards: collection[sursa.Card]{noun: "card"}, external: map[string]string{}, cardLimit: -1}
+	f := &Fake{
+		cards: collection[sursa.Card]{noun: "card"}, external: map[string]string{}, cardLimit: -1,
+		webhooks: collection[sursa.Webhook]{noun: "webhook"}, documents: map[[2]string]string{},
+	}
 	f.core = fake.New(vendor(), []fake.Route{
 		{Pattern: "POST /v1/cards/text", Key: fake.HeaderKey, Run: withBody(f.createCard)},
 		{Pattern: "PUT /v1/cards-by-external-id/{external_id}", Run: withBody(f.upsertCard)},
 		{Pattern: "GET /v1/cards/{id}", Run: f.cards.get},
 		{Pattern: "PATCH /v1/cards/{id}", Key: fake.HeaderKey, Run: withBody(f.updateCard)},
 		{Pattern: "DELETE /v1/cards/{id}", Run: f.deleteCard},
+		{Pattern: "GET /v1/cards", Run: f.cards.list},
+		{Pattern: "POST /v1/webhooks", Key: fake.HeaderKey, Run: withBody(f.createWebhook)},
+		{Pattern: "GET /v1/webhooks/{id}", Run: f.webhooks.get},
+		{Pattern: "PATCH /v1/webhooks/{id}", Key: fake.HeaderKey, Run: withBody(f.updateWebhook)},
+		{Pattern: "DELETE /v1/webhooks/{id}", Run: f.webhooks.delete},
+		{Pattern: "GET /v1/webhooks", Run: f.webhooks.list},
+		{Pattern: "POST /v1/chat", Key: chatKey, Run: withBody(f.answer), Streams: true},
+		{Pattern: "POST /v1/search", Run: withBody(f.search)},
+		{Pattern: "POST /v1/catalog/resolve", Run: withBody(resolve)},
+		{Pattern: "PUT /v1/sources/{source_id}/documents/{external_id}", Run: withBody(f.putDocument)},
 		{Pattern: "/", Run: func(*fake.Call) fake.Reply { return notFound("route") }},
 	})
 	return f

@@ -32,6 +32,9 @@ type Fault struct {
 	// RetryAfter is sent with Status, rounded up to seconds.
 	RetryAfter time.Duration
 
+	// CutAfterEvents drops the connection of a chat after that many events, and
+	// at the latest before its last. It matches no other request.
+	CutAfterEvents int
 	// Hold makes the request take this long, even if the client goes away. With
 	// neither Status nor AfterApply, it then succeeds.
 	Hold time.Duration
@@ -44,3 +47,8 @@ type Fault struct {
 // used up. A fault whose fields contradict each other never fires, and
 // [NewServer] reports why.
 func (f *Fake) Inject(fault Fault) { f.core.Inject(fake.Fault(fault)) }
+
+// SetFaultRate makes a share of requests, from 0 to 1, fail in a way that is safe
+// to retry: dropped before or after the write, a 502 after it, a 503, a 429 or a
+// cut stream. One seed gives one sequence of faults. Injected faults come first.
+func (f *Fake) SetFaultRate(rate float64, seed uint64) { f.core.SetFaultRate(rate, seed) }

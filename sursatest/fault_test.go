@@ -96,3 +96,21 @@ func TestHeldRequestDoesNotOutliveTheTest(t *testing.T) {
 		is(t, err, sursa.ErrAttemptTimeout)
 	})
 }
+
+func TestFaultRateIsRepeatableAndSafeToRetry(t *testing.T) {
+	run := func(seed uint64) (log string) {
+		synctest.Test(t, func(t *testing.T) {
+			server := sursatest.NewServer(t)
+			server.SetFaultRate(0.3, seed)
+			client := server.Client(sursa.WithRetryPolicy(sursa.RetryPolicy{MaxAttempts: 20}))
+			for range 100 {
+				must(client.Cards.CreateText(t.Context(), sursa.CreateTextCardRequest{Title: "A"}))
+			}
+			equal(t, "cards", len(server.Cards()), 100)
+			log = story(server)
+		})
+		return log
+	}
+	equal(t, "same seed", run(1), run(1))
+	equal(t, "another seed gives the same", run(1) == run(2), false)
+}

@@ -105,7 +105,7 @@ func TestDifferentRequestIsAMismatch(t *testing.T) {
 	is(t, client.Do(t.Context(), "POST", "/v1/cards/text", body, nil, key), nil)
 	for _, err := range []error{
 		client.Do(t.Context(), "PATCH", "/v1/cards/text", body, nil, key),
-		client.Do(t.Context(), "PATCH", "/v1/cards/other", body, nil, key),
+		client.Do(t.Context(), "POST", "/v1/webhooks", body, nil, key),
 		client.Do(t.Context(), "POST", "/v1/cards/text", sursa.RawBody{ContentType: "text/json", Data: body.Data}, nil, key),
 		client.Do(t.Context(), "POST", "/v1/cards/text", sursa.CreateTextCardRequest{Title: "B"}, nil, key),
 	} {
@@ -151,6 +151,8 @@ func TestKeyHasNoEffectWhereNothingIsSaved(t *testing.T) {
 	}{
 		{"PUT", "/v1/cards-by-external-id/e", `{"title":"A"}`, 201},
 		{"PUT", "/v1/cards-by-external-id/e", `{"title":"B"}`, 200},
+		{"POST", "/v1/search", `{"query":"B"}`, 200},
+		{"POST", "/v1/catalog/resolve", `{}`, 200},
 		{"GET", "/v1/cards/card_000000001", "", 200},
 		{"DELETE", "/v1/cards/card_000000001", "", 204},
 		{"DELETE", "/v1/cards/card_000000001", "", 404},

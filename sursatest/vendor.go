@@ -73,6 +73,10 @@ func emptyField(name string) fake.Reply {
 	return invalidField("body."+name, "string_too_short", "String should have at least 1 character")
 }
 
+func invalidLimit(in string) fake.Reply {
+	return invalidField(in+".limit", "greater_than_equal", "Input should be a whole number of at least 1")
+}
+
 func notFound(noun string) fake.Reply {
 	return fake.Fail(http.StatusNotFound, "fake.not_found", "no such "+noun)
 }

@@ -15,11 +15,18 @@ type Request struct {
 	Method string   // "GET"
 	Route  string   // "/v1/cards/{id}"
 	IDs    []string // unescaped, one for each pair of braces in Route
-	Body   any      // nil, or a value to encode
+	Query  []Param
+	Body   any // nil, or a value to encode
+
+	ReadOnly bool   // a POST that only reads
+	KeyField string // the field of Body that carries the key, in place of the header
 
 	// Check says what the decoded reply lacks. A call with a Check needs a reply body.
 	Check func() error
 }
+
+// Param is a query parameter. It is left out if its value is empty.
+type Param struct{ Name, Value string }
 
 // Doer is Client.Do. O is its option type, which this package cannot import.
 type Doer[O any] func(ctx context.Context, method, path string, in, out any, opts ...O) error
@@ -34,9 +41,10 @@ func Call[T, O any](ctx context.Context, do Doer[O], req Request, check func(*T)
 	return out, nil
 }
 
-// Send makes a call whose reply is not decoded.
-func Send[O any](ctx context.Context, do Doer[O], req Request, opts []O) error {
-	return do(ctx, req.Method, req.Route, &req, nil, opts...)
+// Into makes a call whose reply goes to out, or nowhere if that is nil.
+func Into[O any](ctx context.Context, do Doer[O], req Request, out any, opts []O) error {
+	req.Check = func() error { return nil } // any value fits, but there must be one
+	return do(ctx, req.Method, req.Route, &req, out, opts...)
 }
 
 // Require reports a reply that lacks a field. Without it, a wrong guess at the

@@ -8,7 +8,7 @@ import (
 	"github.com/oapi-codegen/runtime"
 )
 
-// Path returns the escaped path of the request.
+// Path returns the escaped path and query of the request.
 func (r *Request) Path() (string, error) {
 	path, rest := "", r.Route
 	for _, id := range r.IDs {
@@ -24,7 +24,18 @@ func (r *Request) Path() (string, error) {
 		}
 		path, rest = path+literal+segment, after
 	}
-	return path + rest, nil
+	path, separator := path+rest, "?"
+	for _, p := range r.Query {
+		if p.Value == "" {
+			continue
+		}
+		pair, err := escape("form", runtime.ParamLocationQuery, p.Name, p.Value)
+		if err != nil {
+			return "", err
+		}
+		path, separator = path+separator+pair, "&"
+	}
+	return path, nil
 }
 
 func escape(style string, in runtime.ParamLocation, name, value string) (string, error) {

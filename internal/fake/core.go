@@ -33,6 +33,7 @@ type Route struct {
 	Pattern string             // as for http.ServeMux
 	Key     func(*Call) string // nil, or returning "", if the reply is not saved
 	Run     func(*Call) Reply
+	Streams bool // its replies have Events
 }
 
 // Call is a request whose body has been read.
@@ -88,6 +89,13 @@ func (c *Core) Locked(f func()) {
 	f()
 }
 
+// Unlocked lets a route run f, which may block or call the fake, without the lock.
+func (c *Core) Unlocked(f func()) {
+	c.mu.Unlock()
+	defer c.mu.Lock()
+	f()
+}
+
 // Advance moves the server's clock, and not the client's.
 func (c *Core) Advance(d time.Duration) { c.Locked(func() { c.skew += d }) }
 
@@ -105,12 +113,19 @@ func (c *Core) Requests() []Request {
 	return log
 }
 
-// Reply is what a route answers. At most one of Body and Error is set.
+// Reply is what a route answers. At most one of Body, Events and Error is set.
 type Reply struct {
 	Status     int
 	Body       []byte
+	Events     []Event
 	Error      *Error
 	RetryAfter time.Duration
+}
+
+// Event is a server-sent event.
+type Event struct {
+	Type string
+	Data []byte
 }
 
 // Error is an error in no vendor's shape.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net/http"
 	"time"
 
@@ -12,14 +13,15 @@ import (
 
 // Fault is converted from sursatest.Fault, which documents it.
 type Fault struct {
-	Method, Path string
-	Skip, Times  int
-	AfterApply   bool
-	Status       int
-	Code         sursa.Code
-	RetryAfter   time.Duration
-	Hold         time.Duration
-	ReleaseKey   bool
+	Method, Path   string
+	Skip, Times    int
+	AfterApply     bool
+	Status         int
+	Code           sursa.Code
+	RetryAfter     time.Duration
+	CutAfterEvents int
+	Hold           time.Duration
+	ReleaseKey     bool
 }
 
 // fault is one in force for a request. The zero value is none.
@@ -30,7 +32,7 @@ type fault struct {
 
 // failsFirst reports whether the request fails without being run.
 func (f fault) failsFirst() bool {
-	return f.active && !f.AfterApply && (f.Status != 0 || f.Hold == 0)
+	return f.active && !f.AfterApply && f.CutAfterEvents == 0 && (f.Status != 0 || f.Hold == 0)
 }
 
 func (f fault) reply() Reply {
@@ -51,8 +53,10 @@ func (f Fault) check() error {
 		return errors.New("its Code and RetryAfter need a Status")
 	case f.ReleaseKey && !f.AfterApply:
 		return errors.New("its ReleaseKey needs AfterApply")
-	case f.Skip < 0 || f.Hold < 0 || f.RetryAfter < 0:
-		return errors.New("its Skip, Hold or RetryAfter is negative")
+	case f.CutAfterEvents != 0 && f.Status != 0:
+		return errors.New("it has both a Status and CutAfterEvents")
+	case f.Skip < 0 || f.Hold < 0 || f.RetryAfter < 0 || f.CutAfterEvents < 0:
+		return errors.New("its Skip, Hold, RetryAfter or CutAfterEvents is negative")
 	}
 	return nil
 }
@@ -64,13 +68,16 @@ type injected struct {
 
 type faults struct {
 	injected []*injected
+	rate     float64
+	random   *rand.Rand
 }
 
 // next returns the fault for a request: the first that matches it and is not used up.
-func (fs *faults) next(r *Request) fault {
+func (fs *faults) next(r *Request, streams bool) fault {
 	for _, f := range fs.injected {
 		switch {
 		case f.Method != "" && f.Method != r.Method, f.Path != "" && f.Path != r.Path, f.check() != nil:
+		case f.CutAfterEvents > 0 && !streams:
 		case f.Times >= 0 && f.fired >= max(f.Times, 1):
 		case f.skipped < f.Skip:
 			f.skipped++
@@ -79,7 +86,27 @@ func (fs *faults) next(r *Request) fault {
 			return fault{f.Fault, true}
 		}
 	}
+	if fs.rate > 0 && fs.random.Float64() < fs.rate {
+		menu := []Fault{
+			{},
+			{AfterApply: true},
+			{AfterApply: true, Status: http.StatusBadGateway},
+			{Status: http.StatusServiceUnavailable},
+			{Status: http.StatusTooManyRequests, RetryAfter: time.Second},
+		}
+		if streams {
+			menu = append(menu, Fault{CutAfterEvents: 2})
+		}
+		return fault{menu[fs.random.IntN(len(menu))], true}
+	}
 	return fault{}
+}
+
+// SetFaultRate gives that share of the requests that meet no injected fault a random one.
+func (c *Core) SetFaultRate(rate float64, seed uint64) {
+	c.Locked(func() {
+		c.faults.rate, c.faults.random = rate, rand.New(rand.NewPCG(seed, 0)) //nolint:gosec // it must be repeatable
+	})
 }
 
 // Inject adds a fault after those already there.

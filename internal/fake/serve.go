@@ -18,6 +18,7 @@ type answer struct {
 	Reply
 	requestID, firstRequestID string
 	replayed                  bool
+	cutAfterEvents            int
 }
 
 func (c *Core) serve(w http.ResponseWriter, r *http.Request, route Route) {
@@ -50,13 +51,13 @@ func (c *Core) answer(call *Call, route Route) answer {
 	id := fmt.Sprintf("req_%06d", len(c.log))
 
 	a := answer{requestID: id, firstRequestID: id}
-	fault := c.faults.next(entry)
+	fault := c.faults.next(entry, route.Streams)
 	if fault.failsFirst() {
 		c.hold(fault.Hold)
 	} else {
 		c.process(&a, call, route, entry, fault)
 	}
-	if fault.failsFirst() || fault.AfterApply {
+	if a.cutAfterEvents = fault.CutAfterEvents; a.cutAfterEvents == 0 && (fault.failsFirst() || fault.AfterApply) {
 		a = answer{Reply: fault.reply(), requestID: id, firstRequestID: id}
 	}
 	entry.Status = a.Status
@@ -85,12 +86,12 @@ func (c *Core) hold(d time.Duration) {
 	if d <= 0 {
 		return
 	}
-	c.mu.Unlock()
-	defer c.mu.Lock()
-	select {
-	case <-time.After(d):
-	case <-c.closed:
-	}
+	c.Unlocked(func() {
+		select {
+		case <-time.After(d):
+		case <-c.closed:
+		}
+	})
 }
 
 func (c *Core) write(w http.ResponseWriter, a answer) {
@@ -102,6 +103,10 @@ func (c *Core) write(w http.ResponseWriter, a answer) {
 	if a.RetryAfter > 0 {
 		h.Set("Retry-After", strconv.Itoa(int((a.RetryAfter+time.Second-1)/time.Second)))
 	}
+	if a.Events != nil {
+		writeEvents(w, a)
+		return
+	}
 	if a.Error != nil {
 		a.Body = Encode(c.vendor.ErrorBody(a.Error, a.requestID, a.firstRequestID))
 	}
@@ -110,4 +115,17 @@ func (c *Core) write(w http.ResponseWriter, a answer) {
 	}
 	w.WriteHeader(a.Status)
 	_, _ = w.Write(a.Body)
+}
+
+func writeEvents(w http.ResponseWriter, a answer) {
+	w.Header().Set("Content-Type", "text/event-stream")
+	w.WriteHeader(a.Status)
+	for i, event := range a.Events {
+		if a.cutAfterEvents > 0 && i == min(a.cutAfterEvents, len(a.Events)-1) {
+			_ = http.NewResponseController(w).Flush()
+			panic(http.ErrAbortHandler)
+		}
+		_, _ = fmt.Fprintf(w, "event: %s\ndata: %s\n\n", event.Type, event.Data)
+		_ = http.NewResponseController(w).Flush()
+	}
 }

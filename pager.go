@@ -1,0 +1,62 @@
+package sursa
+
+import (
+	"fmt"
+	"iter"
+	"net/http"
+	"strconv"
+
+	"github.com/sursa-go/sursa/internal/endpoint"
+)
+
+// page is the shape of every generated page type.
+type page[T any] = struct {
+	Items      []T    `json:"items"`
+	NextCursor string `json:"next_cursor,omitempty"`
+}
+
+// paginate follows cursors from first until one is empty, through empty pages too.
+func paginate[T any, P ~page[T]](operation, path, first string, fetch func(cursor string) (*P, error)) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		var none T
+		seen := map[string]bool{}
+		for cursor := first; !seen[cursor]; {
+			seen[cursor] = true
+			fetched, err := fetch(cursor)
+			if err != nil {
+				yield(none, err)
+				return
+			}
+			p := page[T](*fetched)
+			for _, item := range p.Items {
+				if !yield(item, nil) {
+					return
+				}
+			}
+			if cursor = p.NextCursor; cursor == "" {
+				return
+			}
+		}
+		yield(none, &CallError{
+			Operation: operation, Method: http.MethodGet, Path: path, Outcome: OutcomeNotApplied,
+			Err: fmt.Errorf("%w: page %d repeats an earlier cursor, so the list would never end", ErrUnexpectedResponse, len(seen)),
+		})
+	}
+}
+
+func pageQuery(cursor string, limit int) []endpoint.Param {
+	query := []endpoint.Param{{Name: "cursor", Value: cursor}}
+	if limit != 0 {
+		query = append(query, endpoint.Param{Name: "limit", Value: strconv.Itoa(limit)})
+	}
+	return query
+}
+
+func checkItems[T any](items []T, check func(*T) error) error {
+	for i := range items {
+		if err := check(&items[i]); err != nil {
+			return fmt.Errorf("item %d: %w", i, err)
+		}
+	}
+	return endpoint.Require("items", items != nil)
+}

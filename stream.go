@@ -1,0 +1,90 @@
+package sursa
+
+import (
+	"bufio"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"mime"
+	"net/http"
+
+	"github.com/tmaxmax/go-sse"
+)
+
+const (
+	eventStreamType = "text/event-stream"
+	maxEventSize    = 1 << 20 // go-sse takes time that is quadratic in an event's size
+)
+
+// eventSink is the target of a call whose reply is a stream. The stream is read
+// inside the attempt, so a cut one is retried by the same loop as any cut body.
+type eventSink interface {
+	// restart comes before the first event of each attempt.
+	restart()
+	// accept reports whether the call is over. An error is final.
+	accept(eventType, data string) (over bool, err error)
+}
+
+func isEventStream(resp *http.Response) bool {
+	mediaType, _, _ := mime.ParseMediaType(resp.Header.Get("Content-Type"))
+	return resp.StatusCode/100 == 2 && mediaType == eventStreamType
+}
+
+// notAStream gives the verdict on a whole 2xx of another type.
+func notAStream(r *Response) verdict {
+	outcome := OutcomeUnknown
+	if hasNoContent(http.MethodPost, r) || json.Valid(r.Body) {
+		outcome = OutcomeApplied
+	}
+	cause := fmt.Errorf("the %d is %q, not an event stream (WithResponseInto gives it)", r.StatusCode, clip(r.Header.Get("Content-Type")))
+	return unexpected(cause, ActionFail, outcome)
+}
+
+// stream feeds the sink until it has had enough, or the stream breaks.
+func (c *call) stream(body io.Reader, x *exchange) verdict {
+	c.history.midStream = true
+	v := c.feed(silenceTimer{body, x}, x)
+	if v.action == ActionFail {
+		c.history.forgetCauses()
+	}
+	return v
+}
+
+func (c *call) feed(body io.Reader, x *exchange) verdict {
+	c.sink.restart()
+	for event, err := range sse.Read(body, &sse.ReadConfig{MaxEventSize: maxEventSize}) {
+		switch {
+		case errors.Is(err, bufio.ErrTooLong):
+			return unexpected(errors.New("an event is over the limit of 1 MiB"), ActionFail, OutcomeUnknown)
+		case err != nil || x.caller.Err() != nil: // events may still be buffered
+			return x.cut(err)
+		case event.Type == "error":
+			return verdict{reply: c.apiError([]byte(event.Data)), action: ActionFail, outcome: OutcomeUnknown}
+		case event.Type == "" && event.Data == "":
+			continue // go-sse gives one of these for a block with only an id
+		}
+		over, err := c.sink.accept(cmp.Or(event.Type, "message"), event.Data)
+		if err != nil {
+			return verdict{fault: err, action: ActionFail, outcome: OutcomeUnknown}
+		}
+		if over {
+			return verdict{}
+		}
+	}
+	return x.cut(ErrStreamIncomplete)
+}
+
+// silenceTimer runs the attempt's timer only during a Read, so that neither a
+// long answer nor a slow caller counts as silence.
+type silenceTimer struct {
+	body io.Reader
+	x    *exchange
+}
+
+func (s silenceTimer) Read(p []byte) (int, error) {
+	s.x.timer.Reset(s.x.timeout)
+	defer s.x.timer.Stop()
+	return s.body.Read(p)
+}

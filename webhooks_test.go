@@ -1,0 +1,70 @@
+package sursa_test
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+	"testing/synctest"
+
+	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/sursatest"
+)
+
+func TestWebhookRequestsAreGolden(t *testing.T) {
+	const webhook = `{"id":"w1"}`
+	update := func(req sursa.UpdateWebhookRequest) func(context.Context, *sursa.Client) error {
+		return func(ctx context.Context, c *sursa.Client) error { return errOf(c.Webhooks.Update(ctx, "w1", req)) }
+	}
+	checkContracts(t, []contract{
+		{"Webhooks.Create", "POST", "/v1/webhooks", `{"events":["a"],"url":"https://h.test/?a\u0026b"}`, true, webhook,
+			func(ctx context.Context, c *sursa.Client) error {
+				return errOf(c.Webhooks.Create(ctx, sursa.CreateWebhookRequest{URL: "https://h.test/?a&b", Events: []string{"a"}}))
+			}},
+		{"Webhooks.Update nothing", "PATCH", "/v1/webhooks/w1", `{}`, true, webhook, update(sursa.UpdateWebhookRequest{})},
+		{"Webhooks.Update to empty", "PATCH", "/v1/webhooks/w1", `{"active":false,"events":[],"url":""}`, true, webhook,
+			update(sursa.UpdateWebhookRequest{URL: new(""), Events: []string{}, Active: new(false)})},
+		{"Webhooks.Get", "GET", "/v1/webhooks/w1", "", false, webhook,
+			func(ctx context.Context, c *sursa.Client) error { return errOf(c.Webhooks.Get(ctx, "w1")) }},
+		{"Webhooks.Delete", "DELETE", "/v1/webhooks/w1", "", false, "",
+			func(ctx context.Context, c *sursa.Client) error { return c.Webhooks.Delete(ctx, "w1") }},
+		{"Webhooks.List", "GET", "/v1/webhooks?cursor=a%26b&limit=5", "", false, `{"items":[]}`,
+			func(ctx context.Context, c *sursa.Client) error {
+				return errOf(c.Webhooks.List(ctx, sursa.ListWebhooksParams{Cursor: "a&b", Limit: 5}))
+			}},
+	})
+}
+
+func TestLostWebhookReplyGivesTheSameSecret(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server := sursatest.NewServer(t)
+		server.Inject(sursatest.Fault{Skip: 1, AfterApply: true})
+		var logged bytes.Buffer
+		create := func() *sursa.Webhook {
+			webhook, err := server.Client(debugLogger(&logged)).Webhooks.Create(t.Context(),
+				sursa.CreateWebhookRequest{URL: "https://h.test"}, sursa.WithIdempotencyKey("k"))
+			noError(t, err)
+			return webhook
+		}
+		first, again := create(), create()
+		equal(t, "secret", again.Secret, first.Secret)
+		equal(t, "webhooks", len(server.Webhooks()), 1)
+		equal(t, "records", strings.Count(logged.String(), "\n"), 3)
+		omits(t, logged.String(), first.Secret)
+
+		got, err := server.Client().Webhooks.Get(t.Context(), first.ID)
+		noError(t, err)
+		equal(t, "secret from Get", got.Secret, "")
+	})
+}
+
+func TestSecretInAnUnusableReplyIsNeverShown(t *testing.T) {
+	for _, body := range []string{`{"secret":"whsec_1"}`, `{"id":"w","active":"whsec_1"}`, `{"id":"w","secret":"whsec_1"`} {
+		var logged bytes.Buffer
+		client := newClient(t, newScript(t, reply(201, body)).transport, debugLogger(&logged), maxAttempts(1))
+		_, err := client.Webhooks.Create(t.Context(), sursa.CreateWebhookRequest{})
+		is(t, err, sursa.ErrUnexpectedResponse)
+		omits(t, fmt.Sprintf("%+v %#v %s", err, err, &logged), "whsec_1")
+	}
+}
