@@ -7,13 +7,20 @@ GOLANGCI_LINT ?= golangci-lint
 # $(call each,modules,command) runs a command in each module, and stops at a failure.
 each = @set -e; for m in $(1); do echo "$$m: $(2)"; (cd $$m && $(2)); done
 
-.PHONY: test race lint generate tidy
+.PHONY: test race contract lint generate tidy
 
 test: ## Test every module that users import. Needs only Go.
 	$(call each,$(PUBLIC),go test ./...)
 
 race:
 	$(call each,$(PUBLIC),go test -race ./...)
+
+contract: tools/node_modules ## Check every typed method against gen/openapi.yaml, with Prism. Needs Node.
+	go test -count=1 -tags contract ./gen
+
+%/node_modules: %/package-lock.json
+	cd $* && npm ci --ignore-scripts --no-audit --no-fund
+	@touch $@
 
 lint:
 	$(call each,$(MODULES),go vet -tags contract ./... && $(GOLANGCI_LINT) run ./...)
