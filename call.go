@@ -17,7 +17,7 @@ type call struct {
 	// Fixed before the first attempt.
 	url      url.URL
 	body     RawBody
-	key      string // "" if the call has none
+	key      string // "" if the call has none; only ActionRetryNewKey replaces it
 	keyField string // the field of the body that carries the key, if the header does not
 	writes   bool
 	target   target

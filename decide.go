@@ -25,7 +25,7 @@ func (v verdict) err() error {
 }
 
 func (v verdict) retryable() bool {
-	return v.action == ActionRetry || v.action == ActionWait
+	return v.action == ActionRetry || v.action == ActionWait || v.action == ActionRetryNewKey
 }
 
 // judge gives the verdict on a complete reply that is no 2xx.
@@ -51,6 +51,10 @@ func judge(e *APIError, classify func(*APIError) Action, keyed bool) verdict {
 			v.action = ActionRetry
 		}
 	case ActionFail, ActionRetry:
+	case ActionRetryNewKey:
+		if !keyed {
+			v.action = ActionRetry
+		}
 	case ActionWait:
 		v.outcome = OutcomeUnknown
 	default:
@@ -64,24 +68,38 @@ type budget struct {
 	attempts   int
 	polls      int           // "in progress" answers
 	inProgress time.Duration // spent on those
+	links      int           // successor keys
 }
+
+const maxLinks = 100
 
 type decision struct {
 	retry  bool
 	wait   time.Duration
 	reason error // why not, unless the attempts simply ran out
+	final  bool  // a later call under this key would fare no better
 }
 
 var (
 	errRetryAfterTooLong = errors.New("not retried, since Retry-After is longer than MaxRetryAfter")
 	errPastDeadline      = errors.New("not retried, since the wait would pass the context's deadline")
 	errStillInProgress   = errors.New("still in progress after MaxInProgressWait, so the key may be stuck; a new key could repeat the write")
+	errChainTooLong      = errors.New("not retried, since 100 successor keys are used up")
 	errNotRepeatable     = errors.New("not retried, since this API takes no idempotency key on this method")
 )
 
 // decide says whether to retry after a retryable verdict, and when. The attempt
 // lasted took, the context has left to live, and jitter is in [0, 1).
 func decide(p RetryPolicy, spent budget, v verdict, took, left time.Duration, jitter float64) (decision, budget) {
+	if v.action == ActionRetryNewKey {
+		if spent.links++; spent.links > maxLinks {
+			return decision{reason: errChainTooLong, final: true}, spent
+		}
+		if v.reply.Replayed { // an earlier send has waited for this link
+			return decision{retry: true}, spent
+		}
+	}
+
 	var retryAfter time.Duration
 	if v.reply != nil {
 		retryAfter = v.reply.RetryAfter

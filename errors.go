@@ -76,7 +76,8 @@ func IsRetryable(err error) bool {
 type CallError struct {
 	Operation, Method, Path string // as in [Call]
 
-	// IdempotencyKey makes sending the call again safe. It is empty if the call has no key.
+	// IdempotencyKey makes sending the call again safe. It is the first of any
+	// chain of successor keys, and empty if the call has no key.
 	IdempotencyKey string
 	// Attempts is 0 if nothing was tried. Waits on a key count, so it may pass MaxAttempts.
 	Attempts  int

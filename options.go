@@ -59,6 +59,19 @@ func WithLogger(logger *slog.Logger) ClientOption {
 	})
 }
 
+// WithProtocol makes a client of another API than Sursa's, to be called with
+// [Client.Do]. The client then reads none of Sursa's environment variables. A
+// client has one protocol, so a second is an error.
+func WithProtocol(protocol Protocol) ClientOption {
+	return clientOption(func(c *clientConfig) error {
+		if c.protocol != nil {
+			return errors.New("this client already has its protocol: leave WithProtocol out")
+		}
+		c.protocol = &protocol
+		return nil
+	})
+}
+
 // WithRetryPolicy changes the fields of the retry policy that are not zero.
 func WithRetryPolicy(policy RetryPolicy) Option {
 	return option(func(s *settings) error { return s.policy.override(policy) })

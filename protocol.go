@@ -62,6 +62,12 @@ const (
 	// ActionWait sends again under the same key, spends MaxInProgressWait and
 	// makes the outcome unknown. It is for "in progress".
 	ActionWait
+	// ActionRetryNewKey is for an answer that proves that nothing was done, but
+	// that the server has saved, so the same key would only replay it. The retry
+	// goes under DeriveIdempotencyKey("successor", key). A restarted job thus
+	// walks the same chain of keys, for up to 100 links, to the same one write.
+	// A replayed link costs no wait and no attempt.
+	ActionRetryNewKey
 )
 
 // complete returns a checked copy of p with the conventions filled in.

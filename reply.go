@@ -18,7 +18,7 @@ type Response struct {
 	Body       []byte // empty for a stream
 
 	RequestID      string
-	IdempotencyKey string // empty if the call has none
+	IdempotencyKey string // the first of any chain of successor keys; empty if the call has none
 	Replayed       bool   // the reply is a saved answer: an earlier send did the work
 	Attempts       int
 }

@@ -72,7 +72,10 @@ func (c *call) checkRetry(ctx context.Context, _ *http.Response, _ error) (bool,
 		jitter := rand.Float64() //nolint:gosec // jitter is no secret
 		c.next, c.spent = decide(c.policy, c.spent, c.verdict, c.last.Duration, timeLeft(ctx), jitter)
 		if c.next.reason != nil {
-			c.history.stop(c.next.reason, true)
+			c.history.stop(c.next.reason, !c.next.final)
+		}
+		if c.verdict.action == ActionRetryNewKey {
+			c.key = DeriveIdempotencyKey("successor", c.key)
 		}
 	}
 	c.last.WillRetry, c.last.Wait = c.next.retry, c.next.wait
