@@ -24,9 +24,11 @@ func run(t *testing.T, name string, env ...string) string {
 
 func TestExamplesNeedNoSetUp(t *testing.T) {
 	for name, lines := range map[string][]string{
-		"quickstart": {"201 Created, replayed", "429 Too Many Requests, will retry", "body.title", "got 5 requests and holds 2 cards"},
-		"chat":       {"Refunds reach your card within 14 days of our receiving the parcel.\nSource: Refund policy", "took 2 attempts"},
-		"webhooks":   {"Replayed: true. Has its secret: true", "active=false"},
+		"quickstart":      {"201 Created, replayed", "429 Too Many Requests, will retry", "body.title", "got 5 requests and holds 2 cards"},
+		"chat":            {"Refunds reach your card within 14 days of our receiving the parcel.\nSource: Refund policy", "took 2 attempts"},
+		"webhooks":        {"Replayed: true. Has its secret: true", "active=false"},
+		"surfais":         {"prompt_writes_busy: ", "Prompts: 1. Rotations: 1."},
+		"custom-protocol": {"Payment number 1 took 2 attempts. Replayed: true", "422 key-reused", "outcome unknown"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -79,11 +79,4 @@ type Request struct {
 }
 
 // Requests returns every request so far, in the order of arrival.
-func (f *Fake) Requests() []Request {
-	log := f.core.Requests()
-	requests := make([]Request, len(log))
-	for i, entry := range log {
-		requests[i] = Request(entry)
-	}
-	return requests
-}
+func (f *Fake) Requests() []Request { return fake.Requests[Request](f.core) }

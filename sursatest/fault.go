@@ -41,6 +41,9 @@ type Fault struct {
 	// ReleaseKey, with AfterApply, forgets the key, as a server does that commits
 	// a write and then fails. The retry then runs the write again.
 	ReleaseKey bool
+	// StickKey, with AfterApply, leaves the key "in progress" until it expires, as
+	// a server does that is interrupted before it has saved its reply.
+	StickKey bool
 }
 
 // Inject adds a fault. A request meets the first one that matches it and is not

@@ -48,7 +48,7 @@ type Call struct {
 func HeaderKey(c *Call) string { return c.Header.Get("Idempotency-Key") }
 
 // Request is an entry of the log. sursatest.Request documents it.
-type Request struct {
+type Request = struct {
 	Method, Path   string
 	Header         http.Header
 	Body           []byte
@@ -102,13 +102,14 @@ func (c *Core) Advance(d time.Duration) { c.Locked(func() { c.skew += d }) }
 func (c *Core) now() time.Time { return time.Now().Add(c.skew) }
 
 // Requests returns a copy of the log.
-func (c *Core) Requests() []Request {
+func Requests[R ~Request](c *Core) []R {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	log := make([]Request, len(c.log))
+	log := make([]R, len(c.log))
 	for i, entry := range c.log {
-		log[i] = *entry
-		log[i].Header, log[i].Body = entry.Header.Clone(), slices.Clone(entry.Body)
+		r := *entry
+		r.Header, r.Body = r.Header.Clone(), slices.Clone(r.Body)
+		log[i] = R(r)
 	}
 	return log
 }

@@ -22,6 +22,7 @@ type Fault struct {
 	CutAfterEvents int
 	Hold           time.Duration
 	ReleaseKey     bool
+	StickKey       bool
 }
 
 // fault is one in force for a request. The zero value is none.
@@ -51,8 +52,8 @@ func (f Fault) check() error {
 		return errors.New("its Status is neither 0 nor from 300 to 599")
 	case f.Status == 0 && (f.Code != "" || f.RetryAfter != 0):
 		return errors.New("its Code and RetryAfter need a Status")
-	case f.ReleaseKey && !f.AfterApply:
-		return errors.New("its ReleaseKey needs AfterApply")
+	case (f.ReleaseKey || f.StickKey) && (!f.AfterApply || f.ReleaseKey == f.StickKey):
+		return errors.New("its ReleaseKey or StickKey needs AfterApply, and excludes the other")
 	case f.CutAfterEvents != 0 && f.Status != 0:
 		return errors.New("it has both a Status and CutAfterEvents")
 	case f.Skip < 0 || f.Hold < 0 || f.RetryAfter < 0 || f.CutAfterEvents < 0:

@@ -78,7 +78,9 @@ func (c *Core) process(a *answer, call *Call, route Route, entry *Request, fault
 	}
 	c.hold(fault.Hold)
 	a.Reply, entry.Executed = route.Run(call), true
-	c.settle(key, a, fault.ReleaseKey)
+	if !fault.StickKey {
+		c.settle(key, a, fault.ReleaseKey)
+	}
 }
 
 // hold lets other requests in for d. A client that goes away does not end it.

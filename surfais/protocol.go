@@ -1,0 +1,87 @@
+package surfais
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"net/http"
+
+	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/surfais/gen"
+)
+
+// The error codes that Surfais documents. Match them with [errors.Is].
+const (
+	CodeValidationError sursa.Code = "validation_error"  // 400: see [sursa.APIError.Fields]
+	CodeInvalidHeader   sursa.Code = "invalid_header"    // not an error's code, but the Type of one of its Fields
+	CodeInvalidJSON     sursa.Code = "invalid_json"      // 400
+	CodeInvalidBody     sursa.Code = "invalid_body"      // 400
+	CodeNoManualScans   sursa.Code = "no_manual_scans"   // 402
+	CodePayloadTooLarge sursa.Code = "payload_too_large" // 413
+
+	CodeWriteScopeRequired    sursa.Code = "write_scope_required"    // 403
+	CodeLinkScopeInsufficient sursa.Code = "link_scope_insufficient" // 403
+	CodePartnerOnly           sursa.Code = "partner_only"            // 403
+	CodeTierNotEntitled       sursa.Code = "tier_not_entitled"       // 403
+
+	CodeConflict               sursa.Code = "conflict"                  // 409: see [ExistingID]
+	CodeIdempotencyKeyReuse    sursa.Code = "idempotency_key_reuse"     // 409: another request ran under the key
+	CodeIdempotencyKeyInFlight sursa.Code = "idempotency_key_in_flight" // 409: the key's first request still runs
+	CodePromptWritesBusy       sursa.Code = "prompt_writes_busy"        // 409, which clears by itself
+	CodeDeliveryInFlight       sursa.Code = "delivery_in_flight"        // 409, which clears by itself
+)
+
+// Protocol returns Surfais's rules. Give them to [sursa.WithProtocol] where a
+// [*sursa.Client] is needed, as by an outbox worker.
+func Protocol() sursa.Protocol {
+	return sursa.Protocol{ //nolint:gosec // APIKeyEnv names a variable, and is no credential
+		BaseURL:      "https://api.surfais.com",
+		APIKeyEnv:    "SURFAIS_API_KEY",
+		BaseURLEnv:   "SURFAIS_BASE_URL",
+		PathPrefix:   "/v1",
+		ReplayHeader: "Idempotent-Replayed",
+		KeyMethods:   []string{http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete},
+		DecodeError:  decodeError,
+		Classify:     classify,
+	}
+}
+
+func classify(e *sursa.APIError) sursa.Action {
+	if e.StatusCode != http.StatusConflict { // only as a 409 is an answer known to be saved
+		return sursa.ActionDefault
+	}
+	switch e.Code {
+	case CodeIdempotencyKeyInFlight:
+		return sursa.ActionWait
+	case CodeIdempotencyKeyReuse:
+		return sursa.ActionFailUnknown
+	case CodePromptWritesBusy, CodeDeliveryInFlight:
+		return sursa.ActionRetryNewKey
+	default:
+		return sursa.ActionDefault
+	}
+}
+
+// decodeError drops Unmarshal's errors, so that a body gives whatever parts of it fit.
+func decodeError(e *sursa.APIError) {
+	var body gen.ErrorEnvelope
+	_ = json.Unmarshal(e.Body, &body)
+	e.Code, e.Message, e.Details = sursa.Code(body.Error.Code), body.Error.Message, body.Error.Details
+	e.RequestID = cmp.Or(e.RequestID, body.RequestID)
+
+	var fields []gen.FieldDetail
+	_ = json.Unmarshal(e.Details, &fields)
+	for _, f := range fields {
+		e.Fields = append(e.Fields, sursa.FieldError{Path: f.Path, Message: f.Message, Type: f.Code})
+	}
+}
+
+// ExistingID returns the ID of the object that a create conflicted with, if the
+// error names one.
+func ExistingID(err error) (string, bool) {
+	var details gen.ConflictDetails
+	if e, ok := errors.AsType[*sursa.APIError](err); !ok || json.Unmarshal(e.Details, &details) != nil {
+		return "", false
+	}
+	return details.ExistingID, details.ExistingID != ""
+}

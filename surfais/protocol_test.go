@@ -1,0 +1,121 @@
+package surfais_test
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/surfais"
+	"github.com/sursa-go/sursa/surfais/surfaistest"
+)
+
+func TestSecretIsRotatedOnce(t *testing.T) {
+	rotate := func(t *testing.T, server *surfaistest.Server, opts ...sursa.CallOption) error {
+		rotated, err := server.Client().WebhookEndpoints.RotateSecret(t.Context(), surfaistest.EndpointID, opts...)
+		equal(t, "rotations", len(server.Secrets()), 1)
+		equal(t, "keys", len(keysSent(server)), 1)
+		if err == nil {
+			equal(t, "secret", rotated.Secret, server.Secrets()[0])
+		}
+		return err
+	}
+	withServer(t, "when replies are lost", func(t *testing.T, server *surfaistest.Server) {
+		server.Inject(surfaistest.Fault{AfterApply: true, Times: 4})
+		is(t, rotate(t, server), nil)
+	})
+	withServer(t, "when the client disconnects", func(t *testing.T, server *surfaistest.Server) {
+		server.Inject(surfaistest.Fault{Hold: time.Minute})
+		is(t, rotate(t, server), nil)
+	})
+	withServer(t, "when the process restarts", func(t *testing.T, server *surfaistest.Server) {
+		server.Inject(surfaistest.Fault{AfterApply: true, Times: 5})
+		equal(t, "outcome", sursa.OutcomeOf(rotate(t, server, key())), sursa.OutcomeUnknown)
+		is(t, rotate(t, server, key(), sursa.WithResend(time.Now().Add(-time.Minute))), nil)
+	})
+	withServer(t, "when the key is stuck", func(t *testing.T, server *surfaistest.Server) {
+		server.Inject(surfaistest.Fault{AfterApply: true, StickKey: true})
+		start := time.Now()
+		err := rotate(t, server)
+		is(t, err, surfais.CodeIdempotencyKeyInFlight)
+		equal(t, "outcome", sursa.OutcomeOf(err), sursa.OutcomeUnknown)
+		equal(t, "says so", strings.Contains(err.Error(), "may be stuck"), true)
+		equal(t, "waited one to two minutes", time.Since(start) > time.Minute && time.Since(start) < 122*time.Second, true)
+	})
+}
+
+func TestNewKeyAfterAStuckCreateFindsTheExistingPrompt(t *testing.T) {
+	withServer(t, "prompt", func(t *testing.T, server *surfaistest.Server) {
+		server.Inject(surfaistest.Fault{AfterApply: true, StickKey: true})
+		_, err := create(t, server)
+		_, found := surfais.ExistingID(err)
+		equal(t, "found by the stuck call", found, false)
+
+		for range 2 { // the conflict is stored too
+			_, err = server.Client().Prompts.Create(t.Context(), org, hotels(), sursa.WithIdempotencyKey("new"))
+			is(t, err, surfais.CodeConflict)
+			id, _ := surfais.ExistingID(err)
+			equal(t, "ID", id, server.Prompts()[0].ID)
+		}
+	})
+}
+
+func TestStoredConflictIsRetriedUnderASuccessorKey(t *testing.T) {
+	for _, code := range []sursa.Code{surfais.CodePromptWritesBusy, surfais.CodeDeliveryInFlight} {
+		withServer(t, string(code), func(t *testing.T, server *surfaistest.Server) {
+			server.FailWrites(2, 409, code)
+			start := time.Now()
+			resp, err := create(t, server)
+			is(t, err, nil)
+			equal(t, "backed off twice", time.Since(start) >= 2400*time.Millisecond, true)
+			equal(t, "key in the response", resp.IdempotencyKey, "k")
+			// Golden: a job that a later release restarts must walk the same chain.
+			equal(t, "second key", server.Requests()[1].IdempotencyKey, "d9a29fdc7a57d56917cb2498e639037b1d77b5338325787b8a874311dd00d5d3")
+			equal(t, "third key", server.Requests()[2].IdempotencyKey, sursa.DeriveIdempotencyKey("successor", server.Requests()[1].IdempotencyKey))
+		})
+	}
+}
+
+func TestRestartedJobWalksTheSameChain(t *testing.T) {
+	withServer(t, "to one prompt", func(t *testing.T, server *surfaistest.Server) {
+		server.FailWrites(3, 409, surfais.CodePromptWritesBusy)
+		start := time.Now()
+		for run := 1; run <= 3; run++ {
+			_, err := create(t, server, once())
+			is(t, err, surfais.CodePromptWritesBusy)
+			e, _ := errors.AsType[*sursa.CallError](err)
+			equal(t, "error", fmt.Sprint(e.IdempotencyKey, e.Attempts, e.Outcome, e.Retryable), fmt.Sprint("k", run, sursa.OutcomeNotApplied, true))
+		}
+		server.Inject(surfaistest.Fault{Skip: 3, AfterApply: true})
+		equal(t, "outcome of the run that wrote", sursa.OutcomeOf(errOf(create(t, server, once()))), sursa.OutcomeUnknown)
+
+		resp, err := create(t, server, once())
+		is(t, err, nil)
+		equal(t, "replayed", resp.Replayed, true)
+		equal(t, "prompts", len(server.Prompts()), 1)
+		equal(t, "keys", len(keysSent(server)), 4)
+		equal(t, "time spent on replayed links", time.Since(start), 0)
+	})
+	withServer(t, "and an unknown outcome stays unknown", func(t *testing.T, server *surfaistest.Server) {
+		server.FailWrites(9, 409, surfais.CodePromptWritesBusy)
+		server.Inject(surfaistest.Fault{AfterApply: true})
+		equal(t, "outcome", sursa.OutcomeOf(errOf(create(t, server))), sursa.OutcomeUnknown)
+	})
+	withServer(t, "for at most 100 links", func(t *testing.T, server *surfaistest.Server) {
+		server.FailWrites(200, 409, surfais.CodePromptWritesBusy)
+		for range 2 {
+			resp, err := create(t, server, sursa.WithRetryPolicy(sursa.RetryPolicy{MaxAttempts: 500}))
+			equal(t, "attempts", resp.Attempts, 101)
+			equal(t, "retryable", sursa.IsRetryable(err), false)
+		}
+	})
+}
+
+func TestKeyedDeleteDoesNotTakeA404ForSuccess(t *testing.T) {
+	withServer(t, "after a lost reply", func(t *testing.T, server *surfaistest.Server) {
+		server.Inject(surfaistest.Fault{AfterApply: true})
+		is(t, server.Client().Prompts.Delete(t.Context(), org, "never-was"), sursa.ErrNotFound)
+	})
+}
