@@ -1,13 +1,13 @@
 # The modules that users import, and then all that hold Go code.
 PUBLIC  := .
-MODULES := $(PUBLIC)
+MODULES := $(PUBLIC) interop
 
 GOLANGCI_LINT ?= golangci-lint
 
 # $(call each,modules,command) runs a command in each module, and stops at a failure.
 each = @set -e; for m in $(1); do echo "$$m: $(2)"; (cd $$m && $(2)); done
 
-.PHONY: test race contract lint generate tidy
+.PHONY: test race contract interop lint generate tidy
 
 test: ## Test every module that users import. Needs only Go.
 	$(call each,$(PUBLIC),go test ./...)
@@ -17,6 +17,9 @@ race:
 
 contract: tools/node_modules ## Check every typed method against gen/openapi.yaml, with Prism. Needs Node.
 	go test -count=1 -tags contract ./gen
+
+interop: interop/express/node_modules ## Count executions at Fiber and Express, behind Toxiproxy. Needs Node.
+	cd interop && go test -count=1 -v ./...
 
 %/node_modules: %/package-lock.json
 	cd $* && npm ci --ignore-scripts --no-audit --no-fund

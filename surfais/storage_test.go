@@ -169,7 +169,8 @@ func TestRequestsThatTheClientNeverMakes(t *testing.T) {
 			body, _ := io.ReadAll(resp.Body)
 			return fmt.Sprint(resp.StatusCode, resp.Header.Get("Idempotent-Replayed"), string(body))
 		}
-		equal(t, "same secret with no key", rotate() == rotate(), false)
+		first, second := rotate(), rotate()
+		equal(t, "same secret with no key", first == second, false)
 		for _, bad := range []string{"", strings.Repeat("k", 256), strings.Repeat("k", 256)} {
 			want := `400{"error":{"code":"validation_error","details":[{"code":"invalid_header","path":"Idempotency-Key"}]`
 			equal(t, "refused and not stored", strings.HasPrefix(rotate(bad), want), true)
