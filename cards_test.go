@@ -88,13 +88,17 @@ func TestCardRequestsAreGolden(t *testing.T) {
 
 // answering returns a client whose every request gets this reply.
 func answering(t testing.TB, status int, body string, header ...string) *sursa.Client {
+	return newClient(t, replying(status, body, header...), maxAttempts(1))
+}
+
+func replying(status int, body string, header ...string) http.RoundTripper {
 	h := http.Header{}
 	for i := 0; i+1 < len(header); i += 2 {
 		h.Set(header[i], header[i+1])
 	}
 	mock := httpmock.NewMockTransport()
 	mock.RegisterNoResponder(httpmock.NewStringResponder(status, body).HeaderSet(h))
-	return newClient(t, mock, maxAttempts(1))
+	return mock
 }
 
 func TestReplyIsReadLeniently(t *testing.T) {

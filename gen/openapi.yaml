@@ -274,8 +274,8 @@ components:
         external_id: {type: string, x-provenance: assumed}
         metadata: {type: object, x-go-type: Metadata, x-provenance: assumed}
         status: {type: string, x-provenance: assumed}
-        created_at: {type: string, x-go-type: Timestamp, x-omitempty: false, x-omitzero: true, x-provenance: assumed}
-        updated_at: {type: string, x-go-type: Timestamp, x-omitempty: false, x-omitzero: true, x-provenance: assumed}
+        created_at: {type: string, x-go-type: Timestamp, x-omitempty: false, x-provenance: assumed}
+        updated_at: {type: string, x-go-type: Timestamp, x-omitempty: false, x-provenance: assumed}
 
     CreateTextCardRequest:
       type: object
@@ -326,7 +326,7 @@ components:
         events: {type: array, items: {type: string}, x-provenance: assumed}
         active: {type: boolean, x-provenance: assumed}
         secret: {type: string, x-provenance: assumed}
-        created_at: {type: string, x-go-type: Timestamp, x-omitempty: false, x-omitzero: true, x-provenance: assumed}
+        created_at: {type: string, x-go-type: Timestamp, x-omitempty: false, x-provenance: assumed}
 
     CreateWebhookRequest:
       type: object

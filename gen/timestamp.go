@@ -16,22 +16,28 @@ type Timestamp struct {
 
 // UnmarshalJSON implements [json.Unmarshaler].
 func (t *Timestamp) UnmarshalJSON(data []byte) error {
-	*t = Timestamp{}
-	if t.Time.UnmarshalJSON(data) == nil {
-		return nil
+	parsed, ok := parseTime(data)
+	// Go reads an offset such as +24:00, and then refuses to write it.
+	if _, offset := parsed.Zone(); ok && max(offset, -offset) < 24*60*60 {
+		*t = Timestamp{Time: parsed}
+	} else {
+		*t = Timestamp{Unparsed: string(data)}
+	}
+	return nil
+}
+
+func parseTime(data []byte) (parsed time.Time, ok bool) {
+	if parsed.UnmarshalJSON(data) == nil { // also for null, which leaves it zero
+		return parsed, true
 	}
 	var text string
-	if json.Unmarshal(data, &text) == nil {
-		text = strings.Replace(text, " ", "T", 1)
-		for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05"} {
-			if parsed, err := time.Parse(layout, text); err == nil {
-				t.Time = parsed
-				return nil
-			}
+	_ = json.Unmarshal(data, &text) // other JSON leaves it empty, which fits no layout
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05"} {
+		if parsed, err := time.Parse(layout, strings.Replace(text, " ", "T", 1)); err == nil {
+			return parsed, true
 		}
 	}
-	*t = Timestamp{Unparsed: string(data)}
-	return nil
+	return time.Time{}, false
 }
 
 // MarshalJSON implements [json.Marshaler].

@@ -12,13 +12,13 @@ import (
 // Card is a unit of knowledge.
 type Card struct {
 	BodyMarkdown string    `json:"body_markdown,omitempty"`
-	CreatedAt    Timestamp `json:"created_at,omitzero"`
+	CreatedAt    Timestamp `json:"created_at"`
 	ExternalID   string    `json:"external_id,omitempty"`
 	ID           string    `json:"id"`
 	Metadata     Metadata  `json:"metadata,omitempty"`
 	Status       string    `json:"status,omitempty"`
 	Title        string    `json:"title,omitempty"`
-	UpdatedAt    Timestamp `json:"updated_at,omitzero"`
+	UpdatedAt    Timestamp `json:"updated_at"`
 }
 
 // CardPage is one page of cards.
@@ -157,7 +157,7 @@ type ValidationDetail struct {
 // Webhook is an address that is told of events.
 type Webhook struct {
 	Active    bool      `json:"active"`
-	CreatedAt Timestamp `json:"created_at,omitzero"`
+	CreatedAt Timestamp `json:"created_at"`
 	Events    []string  `json:"events,omitempty"`
 	ID        string    `json:"id"`
 	Secret    string    `json:"secret,omitempty"`

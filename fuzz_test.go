@@ -1,0 +1,92 @@
+package sursa_test
+
+import (
+	"encoding/json"
+	"errors"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/surfais"
+)
+
+func FuzzErrorBody(f *testing.F) {
+	for _, seed := range []string{
+		envelope("a.b"), "", "null", "<html>\n", `{"detail":"a\nb"}`, `{"error":7}`, `{"error":{"message":"` + apiKey + `"}}`,
+		`{"detail":[{"loc":["body",0,null,{}],"msg":"\u0000"}]}`, `{"error":{"code":"\ud800","details":[{"path":"a"},3]}}`,
+	} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, body string) {
+		via := replying(http.StatusBadRequest, body)
+		for _, client := range []*sursa.Client{newClient(t, via, maxAttempts(1)), newClient(t, via, maxAttempts(1), sursa.WithProtocol(surfais.Protocol()))} {
+			err := client.Do(t.Context(), "POST", "/v1/x", nil, nil)
+			is(t, err, sursa.ErrBadRequest)
+			text := err.Error()
+			omits(t, text, apiKey)
+			if !utf8.ValidString(text) || strings.ContainsFunc(text, unicode.IsControl) || len(text) > 10_000 {
+				t.Errorf("the text is no short line: %q", text)
+			}
+		}
+	})
+}
+
+func FuzzRetryAfter(f *testing.F) {
+	for _, seed := range []string{"1", " 7 ", "007", "0", "-5", "1.5", "1e3", "soon", "9223372037", "99999999999999999999", "Fri, 31 Dec 9999 23:59:59 GMT"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, value string) {
+		got := as[*sursa.APIError](t, errOf(answering(t, 503, "", "Retry-After", value).Cards.Get(t.Context(), "a"))).RetryAfter
+		if seconds, err := strconv.ParseUint(value, 10, 32); err == nil {
+			equal(t, "RetryAfter", got, time.Duration(seconds)*time.Second) //nolint:gosec // it has 32 bits
+		}
+		equal(t, "negative", got < 0, false)
+	})
+}
+
+// Whatever JSON stands for a time, the reply is read, and can be stored and read again.
+func FuzzTimestamp(f *testing.F) {
+	for _, seed := range []string{
+		`"2026-10-24T08:30:00Z"`, `"2026-10-24T08:30:00.123456+03:00"`, `"2026-10-24 08:30:00"`, `"2026-10-24T08:30:00+24:00"`,
+		`"2026-10-24"`, `""`, `null`, `1792830600`, `{"a": "<"}`,
+	} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, value string) {
+		if !json.Valid([]byte(value)) {
+			return
+		}
+		card, err := answering(t, 200, `{"id":"a","created_at":`+value+`}`).Cards.Get(t.Context(), "a")
+		noError(t, err)
+		stored, err := json.Marshal(card)
+		noError(t, err)
+		var again sursa.Card
+		noError(t, json.Unmarshal(stored, &again))
+		equal(t, "same time", again.CreatedAt.Equal(card.CreatedAt.Time), true)
+		equal(t, "unparsed", again.CreatedAt.Unparsed != "", card.CreatedAt.Unparsed != "")
+	})
+}
+
+func FuzzBaseURL(f *testing.F) {
+	for _, seed := range []string{
+		"https://api.test", "http://[::1]:80/v1/", " HTTP://API.test/a%2Fb/é ", "https://u:p@api.test", "https://api.test/?", "http://:1", "//api.test", "http://a/%",
+	} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, address string) {
+		if _, err := sursa.NewClient(sursa.WithAPIKey(apiKey), sursa.WithBaseURL(address)); errors.Is(err, sursa.ErrInvalidArgument) {
+			return
+		}
+		sent := firstRequest(t, sursa.WithAPIKey(apiKey), sursa.WithBaseURL(address)).URL
+		given, err := url.Parse(strings.TrimSpace(address))
+		noError(t, err)
+		equal(t, "origin", sent.Scheme+sent.Host, given.Scheme+given.Host)
+		equal(t, "only a path is added", strings.HasSuffix(sent.RequestURI(), "/v1/things") && sent.User == nil && sent.RawQuery == "", true)
+	})
+}
