@@ -26,6 +26,7 @@ type call struct {
 
 	history  history
 	spent    budget
+	pacing   pacing
 	next     decision
 	last     Attempt
 	verdict  verdict // on the last attempt

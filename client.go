@@ -27,6 +27,7 @@ type Client struct {
 	httpClient http.Client // a copy, of which Transport, Jar and Timeout are used
 	logger     *slog.Logger
 	defaults   settings
+	pacer      *pacer // nil if pacing is off
 }
 
 // NewClient returns a client. With no options it takes its API key from
@@ -70,6 +71,9 @@ func newClient(opts []ClientOption) (*Client, error) {
 	}
 	if err = c.checkHeaders(c.defaults.headers); err != nil {
 		return nil, err
+	}
+	if !cfg.withoutPacing {
+		c.pacer = &pacer{gates: map[string]*gate{}}
 	}
 	c.keyScope = DeriveIdempotencyKey("key-scope", c.base.canonical(), apiKey)
 	c.httpClient = *cmp.Or(cfg.httpClient, &http.Client{Transport: transport.New()})

@@ -30,6 +30,7 @@ type clientConfig struct {
 	httpClient      *http.Client
 	logger          *slog.Logger
 	protocol        *Protocol
+	withoutPacing   bool
 }
 
 type callConfig struct {

@@ -29,6 +29,9 @@
 //   - If a wait would pass the context's deadline, or Retry-After passes
 //     MaxRetryAfter, the call fails at once with the server's error.
 //
+// A 429 with a Retry-After also holds back the client's other calls under the
+// same first path segment: see [WithoutPacing].
+//
 // # Limits of the promise
 //
 // A key protects for its lifetime, which is 24 hours at Sursa, under one API

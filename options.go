@@ -72,6 +72,16 @@ func WithProtocol(protocol Protocol) ClientOption {
 	})
 }
 
+// WithoutPacing makes each call wait out its own 429s, and no others. By default
+// a 429 with a Retry-After holds back all of the client's calls in its scope,
+// and they then resume gradually, oldest first.
+func WithoutPacing() ClientOption {
+	return clientOption(func(c *clientConfig) error {
+		c.withoutPacing = true
+		return nil
+	})
+}
+
 // WithRetryPolicy changes the fields of the retry policy that are not zero.
 func WithRetryPolicy(policy RetryPolicy) Option {
 	return option(func(s *settings) error { return s.policy.override(policy) })

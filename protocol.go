@@ -44,6 +44,9 @@ type Protocol struct {
 	// Classify says what to do about a 4xx or 5xx, after DecodeError. Without
 	// it a keyed 409 has an unknown outcome, since it may mean "in progress".
 	Classify func(*APIError) Action
+	// PacingScope names the rate limit that an escaped path falls under. The
+	// default is its first segment after PathPrefix.
+	PacingScope func(path string) string
 }
 
 // Action is what a [Protocol] wants done about an error reply.
@@ -84,6 +87,12 @@ func (p Protocol) complete() (Protocol, error) {
 	}
 	if p.Authorize == nil {
 		p.Authorize = func(h http.Header, apiKey string) { h.Set("Authorization", "Bearer "+apiKey) }
+	}
+	if prefix := p.PathPrefix + "/"; p.PacingScope == nil {
+		p.PacingScope = func(path string) string {
+			first, _, _ := strings.Cut(strings.TrimPrefix(path, prefix), "/")
+			return first
+		}
 	}
 	return p, p.check()
 }

@@ -33,12 +33,15 @@ func (c *call) loop(ctx context.Context) {
 // an error, so the http.Client above it never sees a redirect to follow.
 func (c *call) RoundTrip(req *http.Request) (*http.Response, error) {
 	ctx := req.Context()
-	if !c.admit(ctx) {
+	defer c.endTurn(0, verdict{}) // if nothing is sent, or the transport panics
+	paced, ok := c.admit(ctx)
+	if !ok {
 		return nil, c.history.stopped
 	}
 	c.response.Attempts++
-	c.last = Attempt{Call: c.Call, Number: c.response.Attempts, IdempotencyKey: c.key, Start: time.Now()}
+	c.last = Attempt{Call: c.Call, Number: c.response.Attempts, IdempotencyKey: c.key, Start: time.Now(), Paced: paced}
 	c.verdict = c.attempt(ctx)
+	c.endTurn(c.last.StatusCode, c.verdict)
 	c.last.Duration, c.last.Err = time.Since(c.last.Start), c.verdict.err()
 	c.history.record(c.verdict, c.last.Start)
 	if c.last.Err != nil {
@@ -47,15 +50,21 @@ func (c *call) RoundTrip(req *http.Request) (*http.Response, error) {
 	return &http.Response{StatusCode: http.StatusOK, Body: http.NoBody}, nil
 }
 
-// admit reports whether the next attempt may be sent. If not, it stops the call.
-func (c *call) admit(ctx context.Context) bool {
+// admit waits until the next attempt may be sent. If it may not, it stops the call.
+func (c *call) admit(ctx context.Context) (paced time.Duration, ok bool) {
+	var held error
+	if !c.keyExpired() {
+		paced, held = c.awaitTurn(ctx)
+	}
 	switch {
-	case c.keyExpired():
+	case c.keyExpired(): // perhaps while it waited
 		c.history.stop(ErrKeyExpired, false)
+	case held != nil:
+		c.history.stop(held, true)
 	case ctx.Err() != nil:
 		c.history.stop(contextError(ctx), true)
 	}
-	return c.history.stopped == nil
+	return paced, c.history.stopped == nil
 }
 
 func (c *call) checkRetry(ctx context.Context, _ *http.Response, _ error) (bool, error) {
@@ -70,6 +79,9 @@ func (c *call) checkRetry(ctx context.Context, _ *http.Response, _ error) (bool,
 		c.history.stop(errNotRepeatable, false)
 	default:
 		jitter := rand.Float64() //nolint:gosec // jitter is no secret
+		if c.pacing.held {
+			jitter = 0 // the gate spreads its calls out
+		}
 		c.next, c.spent = decide(c.policy, c.spent, c.verdict, c.last.Duration, timeLeft(ctx), jitter)
 		if c.next.reason != nil {
 			c.history.stop(c.next.reason, !c.next.final)
@@ -84,6 +96,11 @@ func (c *call) checkRetry(ctx context.Context, _ *http.Response, _ error) (bool,
 }
 
 func (c *call) backoff(_, _ time.Duration, _ int, _ *http.Response) time.Duration {
+	if c.pacing.held {
+		// It waits at the gate instead, where it keeps its place. Not zero: many
+		// timers that are due at once crash -race under synctest (go.dev/issue/78156).
+		return time.Nanosecond
+	}
 	return c.next.wait
 }
 

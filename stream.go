@@ -45,6 +45,7 @@ func notAStream(r *Response) verdict {
 // stream feeds the sink until it has had enough, or the stream breaks.
 func (c *call) stream(body io.Reader, x *exchange) verdict {
 	c.history.midStream = true
+	c.endTurn(c.last.StatusCode, verdict{}) // a long answer must not hold up the scope
 	v := c.feed(silenceTimer{body, x}, x)
 	if v.action == ActionFail {
 		c.history.forgetCauses()

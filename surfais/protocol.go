@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"strings"
 
 	"github.com/sursa-go/sursa"
 	"github.com/sursa-go/sursa/surfais/gen"
@@ -43,7 +44,17 @@ func Protocol() sursa.Protocol {
 		KeyMethods:   []string{http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete},
 		DecodeError:  decodeError,
 		Classify:     classify,
+		PacingScope:  pacingScope,
 	}
+}
+
+// pacingScope is "orgs/{org}/{collection}", or else the first segment.
+func pacingScope(path string) string {
+	segments := strings.Split(strings.TrimPrefix(path, "/v1/"), "/")
+	if segments[0] != "orgs" {
+		return segments[0]
+	}
+	return strings.Join(segments[:min(len(segments), 3)], "/")
 }
 
 func classify(e *sursa.APIError) sursa.Action {

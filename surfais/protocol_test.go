@@ -119,3 +119,18 @@ func TestKeyedDeleteDoesNotTakeA404ForSuccess(t *testing.T) {
 		is(t, server.Client().Prompts.Delete(t.Context(), org, "never-was"), sursa.ErrNotFound)
 	})
 }
+
+func TestPacingIsPerOrganisationAndCollection(t *testing.T) {
+	withServer(t, "after a 429", func(t *testing.T, server *surfaistest.Server) {
+		server.Inject(surfaistest.Fault{Status: 429, RetryAfter: time.Minute})
+		client, start := server.Client(), time.Now()
+		is(t, errOf(client.Prompts.Create(t.Context(), org, hotels(), once())), sursa.ErrRateLimited)
+
+		is(t, errOf(client.ScanRequests.Create(t.Context(), org, surfaistest.BrandID)), nil)
+		is(t, client.Prompts.Delete(t.Context(), "other", "p"), sursa.ErrNotFound)
+		is(t, errOf(client.WebhookEndpoints.RotateSecret(t.Context(), surfaistest.EndpointID)), nil)
+		equal(t, "time for other scopes", time.Since(start), 0)
+		is(t, client.Prompts.Delete(t.Context(), org, "p"), sursa.ErrNotFound)
+		equal(t, "time for the same scope", time.Since(start), time.Minute)
+	})
+}

@@ -66,6 +66,11 @@ func (f *Fake) ServeHTTP(w http.ResponseWriter, r *http.Request) { f.core.ServeH
 // Advance moves the fake's clock, by which keys expire, and not the client's.
 func (f *Fake) Advance(d time.Duration) { f.core.Advance(d) }
 
+// SetRateLimit admits that many requests in each second, and answers the rest
+// with 429 and Retry-After: 1. Zero admits none, as a used-up quota does. A
+// negative number, the default, is no limit.
+func (f *Fake) SetRateLimit(perSecond int) { f.core.SetRateLimit(perSecond) }
+
 // Request is one request that the fake received.
 type Request struct {
 	Method, Path   string // Path is escaped and has no query
@@ -75,6 +80,7 @@ type Request struct {
 
 	Status   int  // what the client was sent; 0 if the connection was dropped, or not yet answered
 	Executed bool // the operation ran, whatever it answered
+	Applied  bool // it ran and succeeded, whatever a fault then made of its reply
 	Replayed bool // a saved answer was found for it
 }
 

@@ -55,6 +55,7 @@ type Request = struct {
 	IdempotencyKey string
 	Status         int
 	Executed       bool
+	Applied        bool
 	Replayed       bool
 }
 
@@ -68,6 +69,7 @@ type Core struct {
 	skew   time.Duration
 	keys   map[scopedKey]*record
 	faults faults
+	limit  rateLimit
 	log    []*Request
 }
 

@@ -66,6 +66,11 @@ func (c *Core) answer(call *Call, route Route) answer {
 
 // process is the vendor's own handling of a request.
 func (c *Core) process(a *answer, call *Call, route Route, entry *Request, fault fault) {
+	if !c.limit.admits(call.Now) {
+		a.Reply = Fail(http.StatusTooManyRequests, "fake.rate_limited", "too many requests")
+		a.RetryAfter = time.Second
+		return
+	}
 	if refusal := c.vendor.Refuse(call); refusal != nil {
 		a.Reply = *refusal
 		return
@@ -77,7 +82,8 @@ func (c *Core) process(a *answer, call *Call, route Route, entry *Request, fault
 		return
 	}
 	c.hold(fault.Hold)
-	a.Reply, entry.Executed = route.Run(call), true
+	a.Reply = route.Run(call)
+	entry.Executed, entry.Applied = true, a.Status/100 == 2
 	if !fault.StickKey {
 		c.settle(key, a, fault.ReleaseKey)
 	}

@@ -69,6 +69,9 @@ func (f *Fake) Inject(fault Fault) { f.core.Inject(fake.Fault(fault)) }
 // SetFaultRate is as [sursatest.Fake.SetFaultRate].
 func (f *Fake) SetFaultRate(rate float64, seed uint64) { f.core.SetFaultRate(rate, seed) }
 
+// SetRateLimit is as [sursatest.Fake.SetRateLimit].
+func (f *Fake) SetRateLimit(perSecond int) { f.core.SetRateLimit(perSecond) }
+
 // Requests returns every request so far, in the order of arrival.
 func (f *Fake) Requests() []Request { return fake.Requests[Request](f.core) }
 
