@@ -7,7 +7,7 @@ GOLANGCI_LINT ?= golangci-lint
 # $(call each,modules,command) runs a command in each module, and stops at a failure.
 each = @set -e; for m in $(1); do echo "$$m: $(2)"; (cd $$m && $(2)); done
 
-.PHONY: test race contract interop lint generate tidy
+.PHONY: test race contract interop simulate fuzz lint generate tidy
 
 test: ## Test every module that users import. Needs only Go.
 	$(call each,$(PUBLIC),go test ./...)
@@ -20,6 +20,15 @@ contract: tools/node_modules ## Check every typed method against gen/openapi.yam
 
 interop: interop/express/node_modules ## Count executions at Fiber and Express, behind Toxiproxy. Needs Node.
 	cd interop && go test -count=1 -v ./...
+
+CALLS ?= 1000000
+SEED  ?= 1
+simulate: ## Check the promise against the servers' ledgers. A million calls take minutes.
+	go test -count=1 -timeout=0 -v ./internal/simulation -calls=$(CALLS) -seed=$(SEED)
+
+FUZZTIME ?= 30s
+fuzz: ## Fuzz each parser. `make test` runs only the seeds.
+	@set -e; for f in $$(go test -list '^Fuzz' . | grep '^Fuzz'); do go test -run '^$$' -fuzz "^$$f$$" -fuzztime $(FUZZTIME) .; done
 
 %/node_modules: %/package-lock.json
 	cd $* && npm ci --ignore-scripts --no-audit --no-fund

@@ -1,0 +1,92 @@
+// Package simulation tests the promise. In each seeded world, callers write
+// through net/http's real transport and a hostile network to a vendor's fake, on
+// the fake clock. What they were told is then checked against the vendor's ledger.
+//
+// A seed fixes each job's choices and the fault of each of its sends. It does not
+// fix the order of goroutines or the SDK's jitter, so a failure may need a few
+// runs of its seed to come back.
+package simulation
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"net/http"
+	"runtime"
+	"slices"
+	"sync"
+	"testing"
+	"testing/synctest"
+
+	"github.com/sursa-go/sursa"
+)
+
+var (
+	wantedCalls = flag.Int("calls", 5000, "run worlds until this many calls were made")
+	firstSeed   = flag.Uint64("seed", 1, "the seed of the first world")
+)
+
+// runWorlds runs a world on each core, again and again, and reports each broken promise.
+func runWorlds(t *testing.T, calls int, s subject, report func(seed uint64, example string)) map[string]int {
+	total := map[string]int{duplicates: 0, falseOutcomes: 0}
+	for seed := *firstSeed; total["calls"] < calls && !t.Failed(); {
+		worlds := make([]tally, min(runtime.GOMAXPROCS(0), calls))
+		var wg sync.WaitGroup
+		for i := range uint64(len(worlds)) {
+			wg.Go(func() { synctest.Test(t, func(t *testing.T) { worlds[i] = simulate(t, seed+i, s) }) })
+		}
+		wg.Wait()
+		for _, world := range worlds {
+			for name, n := range world.counts {
+				total[name] += n
+			}
+			for _, example := range world.examples {
+				report(seed, example)
+			}
+			seed++
+		}
+	}
+	return total
+}
+
+func TestPromiseHolds(t *testing.T) {
+	total := runWorlds(t, *wantedCalls, honest(), func(seed uint64, example string) {
+		t.Errorf("seed %d: %s\nTo run it alone: make simulate SEED=%d CALLS=1", seed, example, seed)
+	})
+	for _, name := range slices.Sorted(maps.Keys(total)) {
+		t.Log(fmt.Sprintf("%9d", total[name]), name)
+	}
+	for _, name := range []string{"succeeded", "failed, applied", "failed, not applied", "failed, unknown", "expired keys"} {
+		if total[name] == 0 && *wantedCalls >= 5000 {
+			t.Errorf("no call counts as %q, so the worlds are too tame", name)
+		}
+	}
+}
+
+type roundTripFunc func(*http.Request) (*http.Response, error)
+
+func (f roundTripFunc) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+func TestDefectsAreCaught(t *testing.T) {
+	keyPerAttempt, neverApplied := honest(), honest()
+	keyPerAttempt.wrap = func(rt http.RoundTripper) http.RoundTripper {
+		return roundTripFunc(func(r *http.Request) (*http.Response, error) {
+			r = r.Clone(r.Context())
+			r.Header.Set("Idempotency-Key", sursa.NewIdempotencyKey())
+			return rt.RoundTrip(r)
+		})
+	}
+	neverApplied.outcomeOf = func(err error) sursa.Outcome {
+		if err == nil {
+			return sursa.OutcomeApplied
+		}
+		return sursa.OutcomeNotApplied
+	}
+	for promise, s := range map[string]subject{duplicates: keyPerAttempt, falseOutcomes: neverApplied} {
+		total := runWorlds(t, 400, s, func(uint64, string) {})
+		t.Logf("with a defect planted: %d %s in %d calls", total[promise], promise, total["calls"])
+		if total[promise] == 0 {
+			t.Errorf("found no %s", promise)
+		}
+	}
+}
