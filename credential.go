@@ -11,9 +11,9 @@ import (
 
 // credential keeps the API key in closures, where no fmt verb can print it.
 type credential struct {
-	newHeader func() http.Header  // the headers that every request starts from
-	redact    func(string) string // removes the key from text that came from outside
-	carriers  map[string]bool     // the names of the headers that hold the key
+	headers  func() []headerField // those that every request starts from
+	redact   func(string) string  // removes the key from text that came from outside
+	carriers map[string]bool      // the names of the headers that hold the key
 }
 
 func findAPIKey(given string, p *Protocol) (string, error) {
@@ -36,21 +36,21 @@ func newCredential(apiKey string, p *Protocol) (credential, error) {
 	authorized := http.Header{}
 	p.Authorize(authorized, apiKey)
 
-	header := http.Header{"Accept": {jsonType}, "User-Agent": {"sursa-go"}}
+	headers := []headerField{{"Accept", jsonType}, {"User-Agent", "sursa-go"}}
 	carriers := map[string]bool{"Authorization": true}
 	for name, values := range authorized {
-		if !isHeaderName(name) || !isHeaderValue(strings.Join(values, "")) {
+		f := headerField{http.CanonicalHeaderKey(name), strings.Join(values, ", ")}
+		if !isHeaderName(f.name) || !isHeaderValue(f.value) {
 			return credential{}, errors.New("Protocol.Authorize set a header whose name or value is not valid")
 		}
-		name = http.CanonicalHeaderKey(name)
-		header[name], carriers[name] = values, true
+		headers, carriers[f.name] = append(headers, f), true
 	}
 	if carriers[p.KeyHeader] || isFramingHeader(p.KeyHeader) {
 		return credential{}, fmt.Errorf("Protocol.KeyHeader is %s, which has another use: name the header of the idempotency key", p.KeyHeader)
 	}
 	return credential{
-		newHeader: header.Clone,
-		carriers:  carriers,
+		headers:  func() []headerField { return headers },
+		carriers: carriers,
 		redact: func(text string) string {
 			if len(apiKey) < minRedactedLength {
 				return text

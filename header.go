@@ -3,6 +3,7 @@ package sursa
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 )
 
@@ -30,18 +31,23 @@ func (c *Client) checkHeaders(fields []headerField) error {
 
 // header returns a new map for each attempt, since a transport may keep or change it.
 func (c *call) header() http.Header {
-	h := c.client.credential.newHeader()
+	h, values := http.Header{}, make([]string, 0, 6) // one array backs them all
+	set := func(fields ...headerField) {
+		for _, f := range fields {
+			values = append(values, f.value)
+			h[f.name] = slices.Clip(values[len(values)-1:])
+		}
+	}
+	set(c.client.credential.headers()...)
 	if c.body.ContentType != "" {
-		h["Content-Type"] = []string{c.body.ContentType}
+		set(headerField{"Content-Type", c.body.ContentType})
 	}
 	if c.sink != nil {
-		h["Accept"] = []string{eventStreamType}
+		set(headerField{"Accept", eventStreamType})
 	}
-	for _, f := range c.headers {
-		h[f.name] = []string{f.value}
-	}
+	set(c.headers...)
 	if p := &c.client.protocol; c.key != "" && c.keyField == "" {
-		h[p.KeyHeader] = []string{p.FormatKey(c.key)}
+		set(headerField{p.KeyHeader, p.FormatKey(c.key)})
 	}
 	return h
 }
