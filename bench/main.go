@@ -1,0 +1,79 @@
+// Command bench compares this SDK with its peers, in memory and on loopback, and
+// prints Markdown tables. Its arguments choose among overhead, concurrency, load,
+// faults and size. With none it runs them all.
+package main
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/sursa-go/sursa/bench/peer"
+	"github.com/sursa-go/sursa/bench/peer/nethttp"
+	"github.com/sursa-go/sursa/bench/peer/openai"
+	"github.com/sursa-go/sursa/bench/peer/ours"
+	"github.com/sursa-go/sursa/bench/peer/resty"
+	"github.com/sursa-go/sursa/bench/peer/retryable"
+	"github.com/sursa-go/sursa/bench/peer/stripe"
+)
+
+type contender struct {
+	name, pkg string
+	new       func(peer.Config) peer.Create
+}
+
+// contenders starts with the baseline of every ratio.
+func contenders() []contender {
+	return []contender{
+		{"net/http", "nethttp", nethttp.New},
+		{"go-retryablehttp", "retryable", retryable.New},
+		{"resty", "resty", resty.New},
+		{"stripe-go", "stripe", stripe.New},
+		{"openai-go", "openai", openai.New},
+		{"this SDK", "ours", ours.New},
+	}
+}
+
+// table is rows of cells, of which the first is the heading.
+type table [][]string
+
+func main() {
+	sections := map[string]func(context.Context) (table, error){
+		"overhead": overhead, "concurrency": concurrency, "load": load, "faults": faults, "size": size,
+	}
+	names := os.Args[1:]
+	if len(names) == 0 {
+		names = []string{"overhead", "concurrency", "load", "faults", "size"}
+	}
+	fmt.Printf("%s on %s/%s, %d cores\n", runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU())
+	for _, name := range names {
+		if sections[name] == nil {
+			log.Fatal("the sections are overhead, concurrency, load, faults and size")
+		}
+		rows, err := sections[name](context.Background())
+		if err != nil {
+			log.Fatal(err)
+		}
+		fmt.Printf("\n## %s\n\n", name)
+		for _, row := range slices.Insert(rows, 1, slices.Repeat([]string{"---"}, len(rows[0]))) {
+			fmt.Printf("| %s |\n", strings.Join(row, " | "))
+		}
+	}
+}
+
+const cardID = "card_1"
+
+func cardJSON(text string) []byte {
+	return fmt.Appendf(nil, `{"id":%q,"title":"Refunds","body_markdown":%q,"status":"ready",`+
+		`"created_at":"2026-10-24T08:30:00Z","updated_at":"2026-10-24T08:30:00Z"}`, cardID, text)
+}
+
+// markdown returns n bytes of text, with a line end now and then.
+func markdown(n int) string {
+	const line = "Refunds reach the *original* card within 14 days of our receiving the parcel.\n"
+	return strings.Repeat(line, n/len(line)+1)[:n]
+}
