@@ -13,6 +13,7 @@ import (
 type baseURL struct {
 	scheme, host string
 	path         string // escaped; without the protocol's prefix or a final "/"
+	text         string // all three
 }
 
 // findBaseURL never repeats the address in an error, since it may hold a password.
@@ -35,8 +36,8 @@ func findBaseURL(given string, p *Protocol) (baseURL, error) {
 	case strings.ContainsAny(address, "?#"):
 		return baseURL{}, fmt.Errorf("%s has a query or fragment: remove it", what)
 	}
-	path := strings.TrimSuffix(strings.TrimRight(u.EscapedPath(), "/"), p.PathPrefix)
-	return baseURL{scheme: u.Scheme, host: u.Host, path: strings.TrimRight(path, "/")}, nil
+	path := strings.TrimRight(strings.TrimSuffix(strings.TrimRight(u.EscapedPath(), "/"), p.PathPrefix), "/")
+	return baseURL{scheme: u.Scheme, host: u.Host, path: path, text: u.Scheme + "://" + u.Host + path}, nil
 }
 
 // canonical is the same for every spelling of one address. Users store its hash, as KeyScope.

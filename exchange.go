@@ -37,7 +37,7 @@ func (x *exchange) failed(err error) verdict {
 	if x.dialed.Load() && x.connections.Load() == 0 {
 		v.outcome = OutcomeNotApplied
 	}
-	if isCertificateError(err) {
+	if isCertificateError(v.fault) {
 		v.action = ActionFail
 	}
 	return v

@@ -44,7 +44,7 @@ func FuzzRetryAfter(f *testing.F) {
 	f.Fuzz(func(t *testing.T, value string) {
 		got := as[*sursa.APIError](t, errOf(answering(t, 503, "", "Retry-After", value).Cards.Get(t.Context(), "a"))).RetryAfter
 		if seconds, err := strconv.ParseUint(value, 10, 32); err == nil {
-			equal(t, "RetryAfter", got, time.Duration(seconds)*time.Second) //nolint:gosec // it has 32 bits
+			equal(t, "RetryAfter", got, time.Duration(seconds)*time.Second)
 		}
 		equal(t, "negative", got < 0, false)
 	})

@@ -16,8 +16,9 @@ type Call struct {
 // Attempt describes one send to a hook.
 type Attempt struct {
 	Call
-	Number     int // from 1
-	StatusCode int // 0 if no reply came
+	BaseURL    string // the client's address, which Path follows
+	Number     int    // from 1
+	StatusCode int    // 0 if no reply came
 
 	IdempotencyKey string // the one that this attempt sent
 	RequestID      string

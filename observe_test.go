@@ -33,6 +33,7 @@ func TestAttemptHookAndLogDescribeEachAttempt(t *testing.T) {
 			equal(t, "attempt", fmt.Sprintf("%d %d %s %s %t %t %v", a.Number, a.StatusCode, a.IdempotencyKey, a.RequestID, a.Replayed, a.WillRetry, a.Duration), want)
 			equal(t, "call", a.Call, sursa.Call{Operation: "Cards.CreateText", Method: "POST", Path: "/v1/cards/text"})
 		}
+		equal(t, "base URL", got[0].BaseURL, baseURL)
 		equal(t, "wait", got[0].Wait, got[1].Start.Sub(got[0].Start))
 		equal(t, "last wait", got[2].Wait, time.Duration(0))
 		equal(t, "code", as[*sursa.APIError](t, got[0].Err).Code, "some.code")

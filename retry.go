@@ -39,7 +39,10 @@ func (c *call) RoundTrip(req *http.Request) (*http.Response, error) {
 		return nil, c.history.stopped
 	}
 	c.response.Attempts++
-	c.last = Attempt{Call: c.Call, Number: c.response.Attempts, IdempotencyKey: c.key, Start: time.Now(), Paced: paced}
+	c.last = Attempt{
+		Call: c.Call, BaseURL: c.client.base.text, Number: c.response.Attempts,
+		IdempotencyKey: c.key, Start: time.Now(), Paced: paced,
+	}
 	c.verdict = c.attempt(ctx)
 	c.endTurn(c.last.StatusCode, c.verdict)
 	c.last.Duration, c.last.Err = time.Since(c.last.Start), c.verdict.err()

@@ -9,6 +9,8 @@ output-options:
   nullable-type: true
   name-normalizer: ToCamelCaseWithInitialisms
   prefer-skip-optional-pointer: true
+  user-templates:
+    request-bodies.tmpl: "{{\"\"}}\n" # or each request type gets a second exported name
   type-mapping:
     number:
       default:

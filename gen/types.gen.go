@@ -223,30 +223,3 @@ type UpdateWebhookParams struct {
 	// IdempotencyKey Optional at Sursa. Required here, since the SDK always sends it.
 	IdempotencyKey IdempotencyKey `json:"Idempotency-Key"`
 }
-
-// UpsertCardJSONRequestBody defines body for UpsertCard for application/json ContentType.
-type UpsertCardJSONRequestBody = UpsertCardRequest
-
-// CreateTextCardJSONRequestBody defines body for CreateTextCard for application/json ContentType.
-type CreateTextCardJSONRequestBody = CreateTextCardRequest
-
-// UpdateCardJSONRequestBody defines body for UpdateCard for application/json ContentType.
-type UpdateCardJSONRequestBody = UpdateCardRequest
-
-// ResolveCatalogJSONRequestBody defines body for ResolveCatalog for application/json ContentType.
-type ResolveCatalogJSONRequestBody = ResolveCatalogJSONBody
-
-// ChatJSONRequestBody defines body for Chat for application/json ContentType.
-type ChatJSONRequestBody = ChatBody
-
-// SearchJSONRequestBody defines body for Search for application/json ContentType.
-type SearchJSONRequestBody = SearchRequest
-
-// PutDocumentJSONRequestBody defines body for PutDocument for application/json ContentType.
-type PutDocumentJSONRequestBody = PutDocumentRequest
-
-// CreateWebhookJSONRequestBody defines body for CreateWebhook for application/json ContentType.
-type CreateWebhookJSONRequestBody = CreateWebhookRequest
-
-// UpdateWebhookJSONRequestBody defines body for UpdateWebhook for application/json ContentType.
-type UpdateWebhookJSONRequestBody = UpdateWebhookRequest

@@ -94,6 +94,3 @@ type RotateSecretParams struct {
 	// IdempotencyKey Optional at Surfais. Required here, since the SDK always sends it.
 	IdempotencyKey IdempotencyKey `json:"Idempotency-Key"`
 }
-
-// CreatePromptJSONRequestBody defines body for CreatePrompt for application/json ContentType.
-type CreatePromptJSONRequestBody = CreatePromptRequest
