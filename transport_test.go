@@ -119,6 +119,19 @@ func TestCertificateErrorIsFinal(t *testing.T) {
 	equal(t, "retryable", sursa.IsRetryable(err), false)
 }
 
+func TestRefusalOverHTTP2IsNotApplied(t *testing.T) {
+	server := httptest.NewUnstartedServer(failure(422))
+	server.EnableHTTP2 = true
+	server.StartTLS()
+	defer server.Close()
+	client := newClient(t, server.Client().Transport, sursa.WithBaseURL(server.URL))
+	for _, connection := range []string{"new", "reused"} {
+		_, err := client.Cards.CreateText(t.Context(), refunds())
+		is(t, err, sursa.ErrUnprocessable)
+		equal(t, "outcome on a "+connection+" connection", sursa.OutcomeOf(err), notApplied)
+	}
+}
+
 func TestReplyOver32MiBIsRefusedUnread(t *testing.T) {
 	const limit = 32 << 20
 	for name, r := range map[string]struct {

@@ -55,8 +55,11 @@ func readCard(path string) (card sursa.UpsertCardRequest, err error) {
 	}
 	// An editor's byte order mark and line ends must not change the card.
 	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(string(data), "\uFEFF"))
-	if !utf8.ValidString(text) || strings.Contains(text, "\x00") {
-		return card, errors.New("not UTF-8 text: save it as UTF-8")
+	if !utf8.ValidString(text) {
+		return card, errors.New("not UTF-8: save it as UTF-8")
+	}
+	if strings.Contains(text, "\x00") {
+		return card, errors.New("not UTF-8 text, since it has a NUL byte as UTF-16 does: save it as UTF-8, with none")
 	}
 
 	card = sursa.UpsertCardRequest{Title: strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), BodyMarkdown: text}
