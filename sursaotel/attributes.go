@@ -1,0 +1,98 @@
+package sursaotel
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+	"strconv"
+
+	"go.opentelemetry.io/otel/attribute"
+	semconv "go.opentelemetry.io/otel/semconv/v1.37.0"
+
+	"github.com/sursa-go/sursa"
+)
+
+const (
+	operationKey   attribute.Key = "sursa.operation"
+	outcomeKey     attribute.Key = "sursa.outcome"
+	attemptsKey    attribute.Key = "sursa.attempts"
+	replayedKey    attribute.Key = "sursa.replayed"
+	requestIDKey   attribute.Key = "sursa.request_id"
+	idempotencyKey attribute.Key = "sursa.idempotency_key"
+	durationKey    attribute.Key = "sursa.attempt.duration"
+	pacedKey       attribute.Key = "sursa.attempt.paced"
+	waitKey        attribute.Key = "sursa.attempt.wait"
+	waitReasonKey  attribute.Key = "sursa.wait.reason"
+)
+
+// other is the conventions' value for what would have too many values.
+const other = "_OTHER"
+
+func method(call sursa.Call) string {
+	switch call.Method {
+	case http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete:
+		return call.Method
+	default:
+		return other
+	}
+}
+
+// spanName is "{method} {target}", where the target may not be the path.
+func spanName(call sursa.Call) string {
+	switch {
+	case method(call) == other:
+		return "HTTP"
+	case call.Operation == "Do":
+		return call.Method
+	default:
+		return call.Method + " " + call.Operation
+	}
+}
+
+func callLabels(call sursa.Call) []attribute.KeyValue {
+	return []attribute.KeyValue{semconv.HTTPRequestMethodKey.String(method(call)), operationKey.String(call.Operation)}
+}
+
+func serverLabels(baseURL string) []attribute.KeyValue {
+	u, err := url.Parse(baseURL)
+	if err != nil {
+		return nil
+	}
+	port, err := strconv.Atoi(u.Port())
+	if err != nil {
+		port = map[string]int{"http": 80, "https": 443}[u.Scheme]
+	}
+	return []attribute.KeyValue{semconv.ServerAddress(u.Hostname()), semconv.ServerPort(port)}
+}
+
+func resultLabels(status int, err error) (labels []attribute.KeyValue) {
+	if status != 0 {
+		labels = append(labels, semconv.HTTPResponseStatusCode(status))
+	}
+	if err != nil {
+		labels = append(labels, semconv.ErrorTypeKey.String(errorType(status, err)))
+	}
+	return labels
+}
+
+func errorType(status int, err error) string {
+	switch {
+	case errors.Is(err, context.Canceled):
+		return "canceled"
+	case errors.Is(err, sursa.ErrKeyExpired):
+		return "key_expired"
+	case status >= 300:
+		return strconv.Itoa(status)
+	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, sursa.ErrAttemptTimeout):
+		return "timeout"
+	case errors.Is(err, sursa.ErrInvalidArgument):
+		return "invalid_argument"
+	case errors.Is(err, sursa.ErrUnexpectedResponse):
+		return "unexpected_response"
+	case errors.Is(err, sursa.ErrRateLimited): // held back by another call's
+		return strconv.Itoa(http.StatusTooManyRequests)
+	default:
+		return other
+	}
+}
