@@ -1,16 +1,20 @@
 # The modules that users import, and then all that hold Go code.
-PUBLIC  := .
-MODULES := $(PUBLIC) interop
+PUBLIC  := . sursaotel sursariver
+MODULES := $(PUBLIC) bench interop tools
+
+# The first release. Programs written against it must keep compiling.
+APIDIFF_BASE ?= c94540df67e37121c2a7e7730afb98f334e6547d
 
 GOLANGCI_LINT ?= golangci-lint
 
 # $(call each,modules,command) runs a command in each module, and stops at a failure.
 each = @set -e; for m in $(1); do echo "$$m: $(2)"; (cd $$m && $(2)); done
 
-.PHONY: test race contract interop simulate fuzz lint generate tidy
+.PHONY: test race contract interop simulate fuzz bench lint generate tidy apidiff install-check
 
 test: ## Test every module that users import. Needs only Go.
 	$(call each,$(PUBLIC),go test ./...)
+	@[ -n "$$DATABASE_URL" ] || echo "Left out: sursariver's PostgreSQL tests. Set DATABASE_URL, or run .ci/with-postgres make test."
 
 race:
 	$(call each,$(PUBLIC),go test -race ./...)
@@ -30,9 +34,19 @@ FUZZTIME ?= 30s
 fuzz: ## Fuzz each parser. `make test` runs only the seeds.
 	@set -e; for f in $$(go test -list '^Fuzz' . | grep '^Fuzz'); do go test -run '^$$' -fuzz "^$$f$$" -fuzztime $(FUZZTIME) .; done
 
+bench: ## Compare this SDK with its peers, and time a stream. Takes minutes.
+	cd bench && go run .
+	go test -run '^$$' -bench Stream .
+
 %/node_modules: %/package-lock.json
 	cd $* && npm ci --ignore-scripts --no-audit --no-fund
 	@touch $@
+
+apidiff: ## Fail on an incompatible change to a public package.
+	tools/apidiff $(APIDIFF_BASE) $(PUBLIC)
+
+install-check: ## Install the commit at HEAD as a user would.
+	tools/install-check
 
 lint:
 	$(call each,$(MODULES),go vet -tags contract ./... && $(GOLANGCI_LINT) run ./...)
@@ -41,4 +55,4 @@ generate:
 	go generate ./...
 
 tidy:
-	$(call each,$(MODULES) tools,go mod tidy)
+	$(call each,$(MODULES),go mod tidy)
