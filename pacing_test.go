@@ -136,6 +136,19 @@ func TestHeldCall(t *testing.T) {
 			noError(t, errOf(client.Cards.CreateText(t.Context(), refunds())))
 		})
 	}
+	bubble(t, "fails when a second 429 passes its deadline", func(t *testing.T) {
+		server, start := sursatest.NewServer(t), time.Now()
+		server.Inject(sursatest.Fault{Status: 429, RetryAfter: time.Minute, Times: -1})
+		client := server.Client()
+		ctx, cancel := context.WithTimeout(t.Context(), 90*time.Second)
+		defer cancel()
+		errs := inParallel(50, 50, func(int) error { return errOf(client.Cards.CreateText(ctx, refunds())) })
+		equal(t, "failures", len(errs), 50)
+		for _, err := range errs {
+			says(t, err, "would pass the context's deadline", "429")
+		}
+		equal(t, "time taken", time.Since(start), time.Minute)
+	})
 	bubble(t, "is not sent once its key has expired", func(t *testing.T) {
 		client, server := heldClient(t)
 		_, err := client.Cards.CreateText(t.Context(), refunds(), sursa.WithIdempotencyKey("k"), sursa.WithResend(time.Now().Add(time.Second-23*time.Hour)))

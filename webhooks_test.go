@@ -68,3 +68,24 @@ func TestSecretInAnUnusableReplyIsNeverShown(t *testing.T) {
 		omits(t, fmt.Sprintf("%+v %#v %s", err, err, &logged), "whsec_1")
 	}
 }
+
+func TestWebhookUpdateChangesOnlyWhatIsSet(t *testing.T) {
+	server := sursatest.NewServer(t)
+	webhooks, ctx := server.Client().Webhooks, t.Context()
+	webhook, err := webhooks.Create(ctx, sursa.CreateWebhookRequest{URL: "https://h.test", Events: []string{"a"}})
+	noError(t, err)
+	for _, r := range []struct {
+		req  sursa.UpdateWebhookRequest
+		want string
+	}{
+		{sursa.UpdateWebhookRequest{Active: new(false)}, "https://h.test [a] false"},
+		{sursa.UpdateWebhookRequest{URL: new("https://i.test"), Events: []string{}}, "https://i.test [] false"},
+	} {
+		got, err := webhooks.Update(ctx, webhook.ID, r.req)
+		noError(t, err)
+		equal(t, "webhook", fmt.Sprint(got.URL, " ", got.Events, got.Active), r.want)
+	}
+	is(t, errOf(webhooks.Update(ctx, webhook.ID, sursa.UpdateWebhookRequest{URL: new("")})), sursa.CodeValidationFailed)
+	noError(t, webhooks.Delete(ctx, webhook.ID))
+	is(t, errOf(webhooks.Update(ctx, webhook.ID, sursa.UpdateWebhookRequest{})), sursa.ErrNotFound)
+}

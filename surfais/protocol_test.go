@@ -3,6 +3,7 @@ package surfais_test
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -132,5 +133,20 @@ func TestPacingIsPerOrganisationAndCollection(t *testing.T) {
 		equal(t, "time for other scopes", time.Since(start), 0)
 		is(t, client.Prompts.Delete(t.Context(), org, "p"), sursa.ErrNotFound)
 		equal(t, "time for the same scope", time.Since(start), time.Minute)
+	})
+}
+
+func TestEachScanIsQueuedOnceUnderFaultsAndARateLimit(t *testing.T) {
+	withServer(t, "50 scans", func(t *testing.T, server *surfaistest.Server) {
+		server.SetFaultRate(0.3, 1)
+		server.SetRateLimit(1)
+		client, start := server.Client(sursa.WithRetryPolicy(sursa.RetryPolicy{MaxAttempts: 20, BaseDelay: time.Millisecond})), time.Now()
+		for range 50 {
+			is(t, errOf(client.ScanRequests.Create(t.Context(), org, surfaistest.BrandID)), nil)
+		}
+		equal(t, "scans", len(server.ScanRequests()), 50)
+		equal(t, "the limit held", time.Since(start) >= 49*time.Second, true)
+		equal(t, "some replies were lost", slices.ContainsFunc(server.Requests(), func(r surfaistest.Request) bool { return r.Applied && r.Status != 202 }), true)
+		equal(t, "same scope under another API key", client.KeyScope() == server.Client(sursa.WithAPIKey("other")).KeyScope(), false)
 	})
 }

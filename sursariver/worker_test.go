@@ -16,6 +16,8 @@ import (
 	"github.com/riverqueue/river/rivertype"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/surfais"
+	"github.com/sursa-go/sursa/surfais/surfaistest"
 	"github.com/sursa-go/sursa/sursariver"
 	"github.com/sursa-go/sursa/sursatest"
 )
@@ -205,6 +207,21 @@ func TestDeleteThatWorkedCompletes(t *testing.T) {
 		r.run("failed")
 		r.run("completed")
 		r.ended(nil, sursa.OutcomeApplied, 3, 0)
+	})
+}
+
+func TestSurfaisJobWalksItsChainAcrossRuns(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, _ string, db database) {
+		server := surfaistest.NewServer(t)
+		opts := []sursa.ClientOption{sursa.WithProtocol(surfais.Protocol()), sursa.WithBaseURL(server.URL), sursa.WithHTTPClient(server.HTTPClient())}
+		r := newRig(t, db, must(sursariver.NewArgs("ref", "POST", "/v1/webhook-endpoints/"+surfaistest.EndpointID+"/rotate-secret", nil))(t), 0)
+		server.FailWrites(1, 409, surfais.CodeDeliveryInFlight)
+		server.Inject(surfaistest.Fault{Skip: 2, AfterApply: true})
+		r.run("failed", opts...) // busy
+		r.run("failed", opts...) // rotated under the successor key, and the reply lost
+		r.run("completed", opts...)
+		equal(t, "rotations", len(server.Secrets()), 1)
+		equal(t, "the result has the secret", strings.Contains(string(r.results[0].Response.Body), server.Secrets()[0]), true)
 	})
 }
 
