@@ -32,12 +32,12 @@ func (x *exchange) traced(ctx context.Context) context.Context {
 
 // failed gives the verdict on an attempt that got no reply.
 func (x *exchange) failed(err error) verdict {
-	v := x.cut(err)
+	v := x.cut(unifyCertificateError(err))
 	// A transport that calls no trace hooks proves nothing.
 	if x.dialed.Load() && x.connections.Load() == 0 {
 		v.outcome = OutcomeNotApplied
 	}
-	if isCertificateError(v.fault) {
+	if errors.As(v.fault, new(*tls.CertificateVerificationError)) {
 		v.action = ActionFail
 	}
 	return v
@@ -56,9 +56,15 @@ func (x *exchange) cut(err error) verdict {
 	return verdict{fault: err, action: ActionRetry, outcome: OutcomeUnknown}
 }
 
-func isCertificateError(err error) bool {
-	return errors.As(err, new(*tls.CertificateVerificationError)) || errors.As(err, new(x509.UnknownAuthorityError)) ||
-		errors.As(err, new(x509.HostnameError)) || errors.As(err, new(x509.CertificateInvalidError))
+// unifyCertificateError gives every certificate error one type to match. A
+// tls.Config with its own verification returns those of crypto/x509 bare.
+func unifyCertificateError(err error) error {
+	fromX509 := errors.As(err, new(x509.UnknownAuthorityError)) || errors.As(err, new(x509.HostnameError)) ||
+		errors.As(err, new(x509.CertificateInvalidError))
+	if fromX509 && !errors.As(err, new(*tls.CertificateVerificationError)) {
+		return &tls.CertificateVerificationError{Err: err}
+	}
+	return err
 }
 
 // transportError matches what the transport's error matches, except for the

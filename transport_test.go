@@ -112,11 +112,23 @@ func TestCertificateErrorIsFinal(t *testing.T) {
 	defer server.Close()
 	client, err := sursa.NewClient(sursa.WithAPIKey(apiKey), sursa.WithBaseURL(server.URL))
 	noError(t, err)
-	_, err = client.Cards.CreateText(t.Context(), refunds())
-	says(t, as[*tls.CertificateVerificationError](t, err), "certificate")
-	equal(t, "attempts", as[*sursa.CallError](t, err).Attempts, 1)
-	equal(t, "outcome", sursa.OutcomeOf(err), notApplied)
-	equal(t, "retryable", sursa.IsRetryable(err), false)
+
+	pinned := server.Client().Transport.(*http.Transport).Clone()
+	pinned.TLSClientConfig.VerifyConnection = func(s tls.ConnectionState) error {
+		return s.PeerCertificates[0].VerifyHostname("pinned.invalid") // a bare x509.HostnameError
+	}
+	for name, client := range map[string]*sursa.Client{
+		"standard verification": client,
+		"the caller's own":      newClient(t, pinned, sursa.WithBaseURL(server.URL)),
+	} {
+		t.Run(name, func(t *testing.T) {
+			_, err := client.Cards.CreateText(t.Context(), refunds())
+			says(t, as[*tls.CertificateVerificationError](t, err), "certificate")
+			equal(t, "attempts", as[*sursa.CallError](t, err).Attempts, 1)
+			equal(t, "outcome", sursa.OutcomeOf(err), notApplied)
+			equal(t, "retryable", sursa.IsRetryable(err), false)
+		})
+	}
 }
 
 func TestRefusalOverHTTP2IsNotApplied(t *testing.T) {

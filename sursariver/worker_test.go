@@ -2,6 +2,8 @@ package sursariver_test
 
 import (
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -175,6 +177,24 @@ func TestChangedAPIKey(t *testing.T) {
 		r.run("failed")
 		r.run("completed", other)
 		r.ended(nil, sursa.OutcomeApplied, 3, 1)
+	})
+}
+
+type failingTransport struct{ err error }
+
+func (f failingTransport) RoundTrip(*http.Request) (*http.Response, error) { return nil, f.err }
+
+func TestBadCertificateDoesNotEndTheJob(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, _ string, db database) {
+		r := newRig(t, db, card(t, "A"), 0)
+		for _, err := range []error{
+			&tls.CertificateVerificationError{Err: x509.UnknownAuthorityError{}},
+			x509.UnknownAuthorityError{}, // as a custom VerifyConnection returns it
+		} {
+			r.run("failed", sursa.WithHTTPClient(&http.Client{Transport: failingTransport{err}}))
+		}
+		r.run("completed")
+		r.ended(nil, sursa.OutcomeApplied, 1, 1)
 	})
 }
 
