@@ -22,7 +22,6 @@ type call struct {
 	writes   bool
 	target   target
 	sink     eventSink // of a stream
-	refusal  error     // why nothing may be sent
 
 	history  history
 	spent    budget
@@ -36,7 +35,7 @@ type call struct {
 // run makes the call inside its hooks.
 func (c *call) run(ctx context.Context) error {
 	if ctx == nil {
-		c.refusal = invalid(errors.New("the context is nil: pass context.Background() if there is no other"))
+		c.history.stop(invalid(errors.New("the context is nil: pass context.Background() if there is no other")), false)
 		ctx = context.Background()
 	}
 	return withHooks(ctx, c, c.callHooks)
@@ -44,9 +43,7 @@ func (c *call) run(ctx context.Context) error {
 
 // execute sends what may be sent, and says what came of it.
 func (c *call) execute(ctx context.Context) error {
-	if c.refusal != nil {
-		c.history.stop(c.refusal, false)
-	} else {
+	if c.history.stopped == nil {
 		c.loop(ctx)
 	}
 	if c.responseInto != nil {

@@ -76,7 +76,11 @@ func newClient(opts []ClientOption) (*Client, error) {
 		c.pacer = &pacer{gates: map[string]*gate{}}
 	}
 	c.keyScope = DeriveIdempotencyKey("key-scope", c.base.canonical(), apiKey)
-	c.httpClient = *cmp.Or(cfg.httpClient, &http.Client{Transport: transport.New()})
+	if cfg.httpClient != nil {
+		c.httpClient = *cfg.httpClient
+	} else {
+		c.httpClient.Transport = transport.New()
+	}
 	return c, nil
 }
 

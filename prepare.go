@@ -30,7 +30,7 @@ func newCall(client *Client, req *endpoint.Request, out any, opts []CallOption) 
 		client.checkHeaders(c.headers[len(client.defaults.headers):]),
 	} {
 		if err != nil {
-			c.refusal = invalid(err)
+			c.history.stop(invalid(err), false)
 			break
 		}
 	}

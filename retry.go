@@ -74,11 +74,10 @@ func (c *call) checkRetry(ctx context.Context, _ *http.Response, _ error) (bool,
 	if c.history.stopped != nil {
 		return false, nil //nolint:nilerr // no attempt was made, and the history says why
 	}
+	c.next = decision{}
 	switch {
 	case !c.history.retryable || ctx.Err() != nil:
-		c.next = decision{}
 	case c.history.unknown && !c.repeatable():
-		c.next = decision{}
 		c.history.stop(errNotRepeatable, false)
 	default:
 		jitter := rand.Float64() //nolint:gosec // jitter is no secret

@@ -52,8 +52,9 @@ func (w *Worker[TTx]) Work(ctx context.Context, job *river.Job[Args]) error {
 	result := Result{Args: job.Args}
 	result.Err = w.deliver(ctx, job, &result.Response)
 	reply, replied := errors.AsType[*sursa.APIError](result.Err)
+	final := isFinal(result.Err)
 	switch {
-	case isFinal(result.Err):
+	case final:
 	case errors.Is(ctx.Err(), context.Canceled):
 		return river.JobSnooze(0)
 	case replied && reply.RetryAfter > 0 && sursa.IsRetryable(result.Err):
@@ -69,7 +70,7 @@ func (w *Worker[TTx]) Work(ctx context.Context, job *river.Job[Args]) error {
 			return errors.Join(fmt.Errorf("sursariver: OnResult: %w", err), result.Err)
 		}
 	}
-	if result.Err != nil && isFinal(result.Err) {
+	if result.Err != nil && final {
 		return river.JobCancel(result.Err)
 	}
 	return result.Err
