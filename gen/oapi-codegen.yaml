@@ -9,8 +9,20 @@ output-options:
   nullable-type: true
   name-normalizer: ToCamelCaseWithInitialisms
   prefer-skip-optional-pointer: true
+  # Every exported name is kept for good. The stock templates would add aliases
+  # and a struct for each route's headers, which no caller needs.
   user-templates:
-    request-bodies.tmpl: "{{\"\"}}\n" # or each request type gets a second exported name
+    request-bodies.tmpl: "{{\"\"}}\n"
+    typedef.tmpl: |
+      {{range .Types}}{{if not .IsAlias}}
+      {{.DocComment}}
+      type {{.TypeName}} {{.Schema.TypeDecl}}
+      {{end}}{{end}}
+    param-types.tmpl: |
+      {{range .}}{{if .QueryParams}}{{$op := .OperationId}}{{range .TypeDefinitions}}
+      // {{.TypeName}} is the query of {{$op}}.
+      type {{.TypeName}} {{.Schema.TypeDecl}}
+      {{end}}{{end}}{{end}}
   type-mapping:
     number:
       default:

@@ -170,56 +170,14 @@ type WebhookPage struct {
 	NextCursor string    `json:"next_cursor,omitempty"`
 }
 
-// ID defines model for ID.
-type ID = string
-
-// IdempotencyKey defines model for IdempotencyKey.
-type IdempotencyKey = string
-
-// CardReply is a unit of knowledge.
-type CardReply = Card
-
-// ErrorReply is the body of every error.
-type ErrorReply = ErrorEnvelope
-
-// WebhookReply is an address that is told of events.
-type WebhookReply = Webhook
-
-// ListCardsParams defines parameters for ListCards.
+// ListCardsParams is the query of ListCards.
 type ListCardsParams struct {
 	Cursor string `form:"cursor,omitempty" json:"cursor,omitempty"`
 	Limit  int    `form:"limit,omitempty" json:"limit,omitempty"`
 }
 
-// CreateTextCardParams defines parameters for CreateTextCard.
-type CreateTextCardParams struct {
-	// IdempotencyKey Optional at Sursa. Required here, since the SDK always sends it.
-	IdempotencyKey IdempotencyKey `json:"Idempotency-Key"`
-}
-
-// UpdateCardParams defines parameters for UpdateCard.
-type UpdateCardParams struct {
-	// IdempotencyKey Optional at Sursa. Required here, since the SDK always sends it.
-	IdempotencyKey IdempotencyKey `json:"Idempotency-Key"`
-}
-
-// ResolveCatalogJSONBody defines body for ResolveCatalog for application/json ContentType.
-type ResolveCatalogJSONBody = any
-
-// ListWebhooksParams defines parameters for ListWebhooks.
+// ListWebhooksParams is the query of ListWebhooks.
 type ListWebhooksParams struct {
 	Cursor string `form:"cursor,omitempty" json:"cursor,omitempty"`
 	Limit  int    `form:"limit,omitempty" json:"limit,omitempty"`
-}
-
-// CreateWebhookParams defines parameters for CreateWebhook.
-type CreateWebhookParams struct {
-	// IdempotencyKey Optional at Sursa. Required here, since the SDK always sends it.
-	IdempotencyKey IdempotencyKey `json:"Idempotency-Key"`
-}
-
-// UpdateWebhookParams defines parameters for UpdateWebhook.
-type UpdateWebhookParams struct {
-	// IdempotencyKey Optional at Sursa. Required here, since the SDK always sends it.
-	IdempotencyKey IdempotencyKey `json:"Idempotency-Key"`
 }

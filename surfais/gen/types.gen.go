@@ -64,33 +64,3 @@ type ScanRequest struct {
 	IdempotencyKey string `json:"idempotency_key,omitempty"`
 	Status         string `json:"status,omitempty"`
 }
-
-// IdempotencyKey defines model for IdempotencyKey.
-type IdempotencyKey = string
-
-// ErrorReply is the body of every error.
-type ErrorReply = ErrorEnvelope
-
-// CreateScanRequestParams defines parameters for CreateScanRequest.
-type CreateScanRequestParams struct {
-	// IdempotencyKey Optional at Surfais. Required here, since the SDK always sends it.
-	IdempotencyKey IdempotencyKey `json:"Idempotency-Key"`
-}
-
-// CreatePromptParams defines parameters for CreatePrompt.
-type CreatePromptParams struct {
-	// IdempotencyKey Optional at Surfais. Required here, since the SDK always sends it.
-	IdempotencyKey IdempotencyKey `json:"Idempotency-Key"`
-}
-
-// DeletePromptParams defines parameters for DeletePrompt.
-type DeletePromptParams struct {
-	// IdempotencyKey Optional at Surfais. Required here, since the SDK always sends it.
-	IdempotencyKey IdempotencyKey `json:"Idempotency-Key"`
-}
-
-// RotateSecretParams defines parameters for RotateSecret.
-type RotateSecretParams struct {
-	// IdempotencyKey Optional at Surfais. Required here, since the SDK always sends it.
-	IdempotencyKey IdempotencyKey `json:"Idempotency-Key"`
-}
