@@ -3,7 +3,7 @@ PUBLIC  := . sursaotel sursariver
 MODULES := $(PUBLIC) bench interop tools
 
 # The first release. Programs written against it must keep compiling.
-APIDIFF_BASE ?= c94540df67e37121c2a7e7730afb98f334e6547d
+APIDIFF_BASE ?= ee559ecce25d0ba53031d9d654d6e3682dcbbe20
 
 GOLANGCI_LINT ?= golangci-lint
 
