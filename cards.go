@@ -61,8 +61,8 @@ type Timestamp = gen.Timestamp
 // CardService is [Client.Cards].
 type CardService struct{ client *Client }
 
-// CreateText creates a card from Markdown. Retries never create a second one.
-// The shape of the reply is assumed.
+// CreateText creates a card from Markdown. Its retries share one idempotency key,
+// so they do not repeat a saved write. The shape of the reply is assumed.
 func (s *CardService) CreateText(ctx context.Context, req CreateTextCardRequest, opts ...CallOption) (*Card, error) {
 	return endpoint.Call(ctx, s.client.Do, endpoint.Request{
 		Name: "Cards.CreateText", Method: http.MethodPost, Route: "/v1/cards/text", Body: req,

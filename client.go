@@ -91,9 +91,11 @@ func (c *Client) KeyScope() string { return c.keyScope }
 
 // Do calls any route, with the same keys, retries and errors as a typed method.
 //
-// The path is already escaped, starts with "/v1/" and may have a query. The
-// body, in, is nil, a [RawBody], or a value to encode as JSON. The target, out,
-// is nil, a *[]byte for the reply as it came, or a pointer for [encoding/json].
+// The path is already escaped, starts with the protocol's PathPrefix ("/v1" for
+// Sursa) and may have a query. The body, in, is nil, a [RawBody], or a value to
+// encode as JSON. The target, out, is nil, a *[]byte for the reply as it came,
+// or a pointer for [encoding/json].
+//
 // A 204 or an empty 202 is a success that leaves a JSON target as it was.
 func (c *Client) Do(ctx context.Context, method, path string, in, out any, opts ...CallOption) error {
 	req, typed := in.(*endpoint.Request)

@@ -19,7 +19,7 @@ type Response struct {
 
 	RequestID      string
 	IdempotencyKey string // the first of any chain of successor keys; empty if the call has none
-	Replayed       bool   // the reply is a saved answer: an earlier send did the work
+	Replayed       bool   // the reply is the saved answer to an earlier send
 	Attempts       int
 }
 
