@@ -94,7 +94,7 @@ func (c *call) checkRetry(ctx context.Context, _ *http.Response, _ error) (bool,
 	}
 	c.last.WillRetry, c.last.Wait = c.next.retry, c.next.wait
 	c.report(ctx, c.last)
-	return c.next.retry, nil
+	return c.next.retry, nil //nolint:nilerr // the call reports an ended context itself, with the outcome
 }
 
 func (c *call) backoff(_, _ time.Duration, _ int, _ *http.Response) time.Duration {
