@@ -92,7 +92,7 @@ func run[TTx any](ctx context.Context, driver riverdriver.Driver[TTx], save save
 	for range 2 {
 		select {
 		case r := <-results:
-			fmt.Printf("%s: %v, in %d attempts\n", r.Args.Ref, sursa.OutcomeOf(r.Err), r.Response.Attempts)
+			fmt.Printf("%s: %v, on attempt %d\n", r.Args.Ref, sursa.OutcomeOf(r.Err), r.Response.Attempts)
 		case <-ctx.Done():
 			return ctx.Err()
 		}
