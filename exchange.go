@@ -56,8 +56,8 @@ func (x *exchange) cut(err error) verdict {
 	return verdict{fault: err, action: ActionRetry, outcome: OutcomeUnknown}
 }
 
-// unifyCertificateError gives every certificate error one type to match. A
-// tls.Config with its own verification returns those of crypto/x509 bare.
+// unifyCertificateError wraps crypto/x509's verification errors as crypto/tls
+// does. A tls.Config with its own verification returns them bare.
 func unifyCertificateError(err error) error {
 	fromX509 := errors.As(err, new(x509.UnknownAuthorityError)) || errors.As(err, new(x509.HostnameError)) ||
 		errors.As(err, new(x509.CertificateInvalidError))
