@@ -34,10 +34,10 @@ type Result struct {
 // redirect, a bad certificate or [ErrAPIKeyChanged].
 type Worker[TTx any] struct {
 	Client *sursa.Client
-	// OnResult hears how each job ended, and may hear it twice: if it fails or the
-	// process dies, a job with runs left runs again and gets the server's saved
-	// answer. Its context lasts 30 s, even during a shutdown. The job's output is
-	// the worker's, so it must not call river.RecordOutput.
+	// OnResult hears how each job ended, and must be safe to repeat: each time it
+	// fails or the process dies, a job with runs left runs again and gets the
+	// server's saved answer. Its context lasts 30 s, even during a shutdown. The
+	// job's output is the worker's, so it must not call river.RecordOutput.
 	OnResult func(context.Context, Result) error
 }
 
