@@ -11,18 +11,18 @@ import (
 
 // These match an [*APIError] by its status, whatever its code or body.
 var (
-	ErrBadRequest           error = statusRange{400, 400}
-	ErrUnauthorized         error = statusRange{401, 401}
-	ErrPaymentRequired      error = statusRange{402, 402}
-	ErrForbidden            error = statusRange{403, 403}
-	ErrNotFound             error = statusRange{404, 404}
-	ErrConflict             error = statusRange{409, 409}
-	ErrGone                 error = statusRange{410, 410}
-	ErrTooLarge             error = statusRange{413, 413}
-	ErrUnsupportedMediaType error = statusRange{415, 415}
-	ErrUnprocessable        error = statusRange{422, 422}
-	ErrRateLimited          error = statusRange{429, 429}
-	ErrServer               error = statusRange{500, 599}
+	ErrBadRequest           = error(statusRange{400, 400})
+	ErrUnauthorized         = error(statusRange{401, 401})
+	ErrPaymentRequired      = error(statusRange{402, 402})
+	ErrForbidden            = error(statusRange{403, 403})
+	ErrNotFound             = error(statusRange{404, 404})
+	ErrConflict             = error(statusRange{409, 409})
+	ErrGone                 = error(statusRange{410, 410})
+	ErrTooLarge             = error(statusRange{413, 413})
+	ErrUnsupportedMediaType = error(statusRange{415, 415})
+	ErrUnprocessable        = error(statusRange{422, 422})
+	ErrRateLimited          = error(statusRange{429, 429})
+	ErrServer               = error(statusRange{500, 599})
 )
 
 type statusRange struct{ first, last int }

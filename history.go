@@ -107,9 +107,10 @@ func joinCauses(errs ...error) error {
 
 // interruption marks an attempt that the caller's context ended. It does not
 // replace the network's last error in the history.
-type interruption struct{ error }
+type interruption struct{ err error }
 
-func (i interruption) Unwrap() error { return i.error }
+func (i interruption) Error() string { return i.err.Error() }
+func (i interruption) Unwrap() error { return i.err }
 
 // contextError matches ctx.Err(), and the cause that the caller gave, if any.
 func contextError(ctx context.Context) error {
