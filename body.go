@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+
+	"github.com/sursa-go/sursa/internal/wire"
 )
 
 const jsonType = "application/json"
@@ -38,7 +40,7 @@ func encodeBody(in any) (RawBody, error) {
 	case RawBody:
 		// A copy, since the transport may still read it after the call has returned.
 		in.Data = bytes.Clone(in.Data)
-		return in, unless(isHeaderValue(in.ContentType), "RawBody.ContentType has a control character: remove it")
+		return in, unless(wire.IsHeaderValue(in.ContentType), "RawBody.ContentType has a control character: remove it")
 	case []byte:
 		return RawBody{}, errors.New("a []byte body would be sent as a base64 string: wrap it in RawBody or json.RawMessage")
 	}
@@ -46,7 +48,7 @@ func encodeBody(in any) (RawBody, error) {
 	if err != nil {
 		return RawBody{}, fmt.Errorf("the body cannot be encoded as JSON: %w", err)
 	}
-	return RawBody{ContentType: jsonType, Data: data}, checkUTF8(in, data)
+	return RawBody{ContentType: jsonType, Data: data}, wire.CheckUTF8(in, data)
 }
 
 // mergeFields sets fields at the top of a JSON object, or of no body at all.

@@ -3,11 +3,14 @@ package sursa
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"net/http"
+	"os"
 
 	"github.com/sursa-go/sursa/internal/endpoint"
 	"github.com/sursa-go/sursa/internal/transport"
+	"github.com/sursa-go/sursa/internal/wire"
 )
 
 // Client calls the API. Make one with [NewClient] and share it: it is safe for
@@ -21,7 +24,7 @@ type Client struct {
 	Webhooks *WebhookService
 
 	protocol   Protocol
-	base       baseURL
+	base       wire.Address
 	credential credential
 	keyScope   string
 	httpClient http.Client // a copy, of which Transport, Jar and Timeout are used
@@ -66,7 +69,7 @@ func newClient(opts []ClientOption) (*Client, error) {
 	if c.credential, err = newCredential(apiKey, &c.protocol); err != nil {
 		return nil, err
 	}
-	if c.base, err = findBaseURL(cfg.baseURL, &c.protocol); err != nil {
+	if c.base, err = findAddress(cfg.baseURL, &c.protocol); err != nil {
 		return nil, err
 	}
 	if err = c.checkHeaders(c.defaults.headers); err != nil {
@@ -75,7 +78,7 @@ func newClient(opts []ClientOption) (*Client, error) {
 	if !cfg.withoutPacing {
 		c.pacer = &pacer{gates: map[string]*gate{}}
 	}
-	c.keyScope = DeriveIdempotencyKey("key-scope", c.base.canonical(), apiKey)
+	c.keyScope = DeriveIdempotencyKey("key-scope", c.base.Canonical(), apiKey)
 	if cfg.httpClient != nil {
 		c.httpClient = *cfg.httpClient
 	} else {
@@ -106,3 +109,15 @@ func (c *Client) Do(ctx context.Context, method, path string, in, out any, opts 
 }
 
 const operationDo = "Do"
+
+func findAddress(given string, p *Protocol) (wire.Address, error) {
+	address := cmp.Or(given, os.Getenv(p.BaseURLEnv), p.BaseURL)
+	if address == "" {
+		return wire.Address{}, errors.New("no address: set Protocol.BaseURL or use WithBaseURL")
+	}
+	name := "the base URL"
+	if given == "" && address != p.BaseURL {
+		name += " in $" + p.BaseURLEnv
+	}
+	return wire.ParseAddress(name, address, p.PathPrefix)
+}

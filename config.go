@@ -8,6 +8,8 @@ import (
 	"maps"
 	"net/http"
 	"time"
+
+	"github.com/sursa-go/sursa/internal/wire"
 )
 
 // settings are what a call inherits from its client. Options clip a slice
@@ -15,7 +17,7 @@ import (
 type settings struct {
 	policy         RetryPolicy
 	attemptTimeout time.Duration
-	headers        []headerField
+	headers        []wire.Field
 	attemptHooks   []func(context.Context, Attempt)
 	callHooks      []callHook
 }

@@ -7,13 +7,15 @@ import (
 	"net/http"
 	"os"
 	"strings"
+
+	"github.com/sursa-go/sursa/internal/wire"
 )
 
 // credential keeps the API key in closures, where no fmt verb can print it.
 type credential struct {
-	headers  func() []headerField // those that every request starts from
-	redact   func(string) string  // removes the key from text that came from outside
-	carriers map[string]bool      // the names of the headers that hold the key
+	headers  func() []wire.Field // those that every request starts from
+	redact   func(string) string // removes the key from text that came from outside
+	carriers map[string]bool     // the names of the headers that hold the key
 }
 
 func findAPIKey(given string, p *Protocol) (string, error) {
@@ -23,7 +25,7 @@ func findAPIKey(given string, p *Protocol) (string, error) {
 		return "", errors.New("no API key: use WithAPIKey")
 	case key == "":
 		return "", fmt.Errorf("no API key: set %s or use WithAPIKey", p.APIKeyEnv)
-	case !isVisibleASCII(key):
+	case !wire.IsVisibleASCII(key):
 		return "", errors.New("the API key has a space, a line end or a character that is not ASCII inside it: copy it again")
 	}
 	return key, nil
@@ -36,20 +38,20 @@ func newCredential(apiKey string, p *Protocol) (credential, error) {
 	authorized := http.Header{}
 	p.Authorize(authorized, apiKey)
 
-	headers := []headerField{{"Accept", jsonType}, {"User-Agent", "sursa-go"}}
+	headers := []wire.Field{{Name: "Accept", Value: jsonType}, {Name: "User-Agent", Value: "sursa-go"}}
 	carriers := map[string]bool{"Authorization": true}
 	for name, values := range authorized {
-		f := headerField{http.CanonicalHeaderKey(name), strings.Join(values, ", ")}
-		if !isHeaderName(f.name) || !isHeaderValue(f.value) {
+		f := wire.Field{Name: http.CanonicalHeaderKey(name), Value: strings.Join(values, ", ")}
+		if !wire.IsHeaderName(f.Name) || !wire.IsHeaderValue(f.Value) {
 			return credential{}, errors.New("Protocol.Authorize set a header whose name or value is not valid")
 		}
-		headers, carriers[f.name] = append(headers, f), true
+		headers, carriers[f.Name] = append(headers, f), true
 	}
-	if carriers[p.KeyHeader] || isFramingHeader(p.KeyHeader) {
+	if carriers[p.KeyHeader] || wire.IsFramingHeader(p.KeyHeader) {
 		return credential{}, fmt.Errorf("Protocol.KeyHeader is %s, which has another use: name the header of the idempotency key", p.KeyHeader)
 	}
 	return credential{
-		headers:  func() []headerField { return headers },
+		headers:  func() []wire.Field { return headers },
 		carriers: carriers,
 		redact: func(text string) string {
 			if len(apiKey) < minRedactedLength {

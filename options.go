@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"slices"
 	"time"
+
+	"github.com/sursa-go/sursa/internal/wire"
 )
 
 // A ClientOption configures [NewClient].
@@ -101,7 +103,7 @@ func WithAttemptTimeout(timeout time.Duration) Option {
 // that carry the API key and the idempotency key, and those that net/http owns.
 func WithHeader(name, value string) Option {
 	return option(func(s *settings) error {
-		s.headers = append(slices.Clip(s.headers), headerField{http.CanonicalHeaderKey(name), value})
+		s.headers = append(slices.Clip(s.headers), wire.Field{Name: http.CanonicalHeaderKey(name), Value: value})
 		return nil
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/sursa-go/sursa/internal/endpoint"
+	"github.com/sursa-go/sursa/internal/wire"
 )
 
 // newCall checks the arguments and fixes the URL, the key and the bytes that every attempt will send.
@@ -45,14 +46,14 @@ func (c *call) setURL(req *endpoint.Request) error {
 	}
 	var query string
 	c.Path, query, _ = strings.Cut(target, "?")
-	c.url, err = c.client.base.join(c.client.protocol.PathPrefix, c.Path, query)
+	c.url, err = c.client.base.Join(c.Path, query)
 	return err
 }
 
 // setKey settles whether the call writes, and under which key.
 func (c *call) setKey(req *endpoint.Request) error {
 	p := &c.client.protocol
-	c.writes, c.keyField = isWriteMethod(c.Method) && !req.ReadOnly, req.KeyField
+	c.writes, c.keyField = wire.IsWriteMethod(c.Method) && !req.ReadOnly, req.KeyField
 	mayBeReadOnly := !c.writes || c.Method == http.MethodPost && req.Name == operationDo
 	if c.readOnly && mayBeReadOnly && c.givenKey == "" {
 		c.writes = false
@@ -69,7 +70,7 @@ func (c *call) setKey(req *endpoint.Request) error {
 	}
 
 	switch {
-	case !isWriteMethod(c.Method) && !isReadMethod(c.Method):
+	case !wire.IsWriteMethod(c.Method) && !wire.IsReadMethod(c.Method):
 		return fmt.Errorf("the method is %q: use GET, HEAD, OPTIONS, POST, PUT, PATCH or DELETE, in upper case", c.Method)
 	case c.readOnly && !mayBeReadOnly:
 		return errors.New("WithReadOnly is for a POST made with Do, and this call writes: leave it out")
@@ -79,7 +80,7 @@ func (c *call) setKey(req *endpoint.Request) error {
 		return errors.New("WithResend needs the key of the first send: add WithIdempotencyKey")
 	case resend && !c.repeatable():
 		return fmt.Errorf("WithResend could repeat the write, since this API takes no key on %s: check whether it happened", c.Method)
-	case c.key != "" && !isHeaderValue(p.FormatKey(c.key)):
+	case c.key != "" && !wire.IsHeaderValue(p.FormatKey(c.key)):
 		return errors.New("Protocol.FormatKey returned a control character, which a header cannot hold")
 	}
 	return nil
@@ -99,18 +100,10 @@ func (c *call) setBody(req *endpoint.Request) (err error) {
 	case RawBody, *RawBody:
 		return errors.New("WithExtraFields cannot change a RawBody: put the fields in its Data")
 	case nil:
-		if isReadMethod(c.Method) || c.Method == http.MethodDelete {
+		if wire.IsReadMethod(c.Method) || c.Method == http.MethodDelete {
 			return errors.New("WithExtraFields needs a JSON body, and this call has none: use Do to add to the query")
 		}
 	}
 	c.body, err = mergeFields(c.body, c.extraFields)
 	return err
-}
-
-func isWriteMethod(m string) bool {
-	return m == http.MethodPost || m == http.MethodPut || m == http.MethodPatch || m == http.MethodDelete
-}
-
-func isReadMethod(m string) bool {
-	return m == http.MethodGet || m == http.MethodHead || m == http.MethodOptions
 }

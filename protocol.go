@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/sursa-go/sursa/internal/wire"
 )
 
 // Protocol holds all that differs from one API with idempotency keys to the
@@ -98,17 +100,17 @@ func (p Protocol) complete() (Protocol, error) {
 }
 
 func (p *Protocol) check() error {
-	for _, h := range []headerField{
-		{"Protocol.KeyHeader", p.KeyHeader},
-		{"Protocol.ReplayHeader", p.ReplayHeader},
-		{"Protocol.RequestIDHeader", p.RequestIDHeader},
+	for _, h := range []wire.Field{
+		{Name: "Protocol.KeyHeader", Value: p.KeyHeader},
+		{Name: "Protocol.ReplayHeader", Value: p.ReplayHeader},
+		{Name: "Protocol.RequestIDHeader", Value: p.RequestIDHeader},
 	} {
-		if h.value != "" && !isHeaderName(h.value) {
-			return fmt.Errorf("%s is %q, which is not a valid header name: use letters, digits and hyphens", h.name, h.value)
+		if h.Value != "" && !wire.IsHeaderName(h.Value) {
+			return fmt.Errorf("%s is %q, which is not a valid header name: use letters, digits and hyphens", h.Name, h.Value)
 		}
 	}
 	for _, method := range p.KeyMethods {
-		if !isWriteMethod(method) {
+		if !wire.IsWriteMethod(method) {
 			return fmt.Errorf("Protocol.KeyMethods has %q: list only POST, PUT, PATCH and DELETE, in upper case", method)
 		}
 	}

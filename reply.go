@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"strings"
 	"time"
+
+	"github.com/sursa-go/sursa/internal/wire"
 )
 
 // Response describes the last reply of a call, and the call's attempts. If no
@@ -77,7 +79,7 @@ func (c *call) apiError(body []byte) *APIError {
 	r, redact := &c.response, c.client.credential.redact
 	e := &APIError{
 		StatusCode: r.StatusCode, Header: r.Header, RequestID: r.RequestID, Replayed: r.Replayed,
-		RetryAfter: parseRetryAfter(r.Header.Get("Retry-After"), time.Now()),
+		RetryAfter: wire.RetryAfter(r.Header.Get("Retry-After"), time.Now()),
 		Body:       []byte(redact(string(body))), // some servers quote the key that they refuse
 	}
 	if decode := c.client.protocol.DecodeError; decode != nil {

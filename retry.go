@@ -40,7 +40,7 @@ func (c *call) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	c.response.Attempts++
 	c.last = Attempt{
-		Call: c.Call, BaseURL: c.client.base.text, Number: c.response.Attempts,
+		Call: c.Call, BaseURL: c.client.base.String(), Number: c.response.Attempts,
 		IdempotencyKey: c.key, Start: time.Now(), Paced: paced,
 	}
 	c.verdict = c.attempt(ctx)

@@ -1,4 +1,4 @@
-package sursa
+package wire
 
 import (
 	"bytes"
@@ -8,10 +8,10 @@ import (
 	"unicode/utf8"
 )
 
-// checkUTF8 refuses a value whose text encoding/json has damaged: it writes
+// CheckUTF8 refuses a value whose text encoding/json has damaged: it writes
 // \ufffd for each invalid byte and reports nothing. Since honest text may hold
 // that escape too, finding it only starts a search of the value.
-func checkUTF8(value any, encoded []byte) error {
+func CheckUTF8(value any, encoded []byte) error {
 	if bytes.Contains(encoded, []byte(`\ufffd`)) {
 		if path := findInvalidText(reflect.ValueOf(value), "body", map[reflect.Value]bool{}); path != "" {
 			return fmt.Errorf("%s is not valid UTF-8: convert it from its encoding first", path)
