@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"net/url"
 	"time"
+
+	"github.com/sursa-go/sursa/internal/pace"
 )
 
 // call is one logical call, from its arguments to its error. One goroutine owns it.
@@ -23,13 +25,14 @@ type call struct {
 	target   target
 	sink     eventSink // of a stream
 
-	history  history
-	spent    budget
-	pacing   pacing
-	next     decision
-	last     Attempt
-	verdict  verdict // on the last attempt
-	response Response
+	history     history
+	spent       budget
+	ticket      pace.Ticket
+	waitsAtGate bool // the last reply closed the gate, so the wait for it is spent there
+	next        decision
+	last        Attempt
+	verdict     verdict // on the last attempt
+	response    Response
 }
 
 // run makes the call inside its hooks.

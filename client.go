@@ -9,6 +9,7 @@ import (
 	"os"
 
 	"github.com/sursa-go/sursa/internal/endpoint"
+	"github.com/sursa-go/sursa/internal/pace"
 	"github.com/sursa-go/sursa/internal/transport"
 	"github.com/sursa-go/sursa/internal/wire"
 )
@@ -30,7 +31,7 @@ type Client struct {
 	httpClient http.Client // a copy, of which Transport, Jar and Timeout are used
 	logger     *slog.Logger
 	defaults   settings
-	pacer      *pacer // nil if pacing is off
+	pacer      *pace.Pacer // nil if pacing is off
 }
 
 // NewClient returns a client. With no options it takes its API key from
@@ -76,7 +77,7 @@ func newClient(opts []ClientOption) (*Client, error) {
 		return nil, err
 	}
 	if !cfg.withoutPacing {
-		c.pacer = &pacer{gates: map[string]*gate{}}
+		c.pacer = pace.New()
 	}
 	c.keyScope = DeriveIdempotencyKey("key-scope", c.base.Canonical(), apiKey)
 	if cfg.httpClient != nil {

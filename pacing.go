@@ -2,69 +2,61 @@ package sursa
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"time"
+
+	"github.com/sursa-go/sursa/internal/pace"
 )
 
-// pacing is a call's part in its client's shared answer to 429.
-type pacing struct {
-	sequence uint64
-	turn     turn
-	sending  bool // between awaitTurn and endTurn
-	held     bool // the last reply closed the gate, so the wait for it is spent there
+// rateLimit is a 429 that holds back other calls.
+type rateLimit struct {
+	original *APIError // for comparison only: its own call may be changing it
+	shared   APIError
 }
+
+func (r *rateLimit) Error() string { return r.shared.Error() }
 
 // awaitTurn waits while a 429 holds back the call's scope, and returns for how long.
 func (c *call) awaitTurn(ctx context.Context) (time.Duration, error) {
-	p := c.client.pacer
-	if p == nil {
-		return 0, nil
-	}
-	if c.pacing.sequence == 0 {
-		c.pacing.sequence = p.begun.Add(1)
-	}
 	var credit time.Duration
-	if c.pacing.held {
+	if c.waitsAtGate {
 		credit = c.next.wait // reported as the last attempt's Wait
 	}
-	c.pacing.sending, c.pacing.held = true, false
-	if !p.busy.Load() || c.policy.MaxAttempts == 1 {
-		return 0, nil
+	start, t := time.Now(), &c.ticket
+	t.Scope, t.Path, t.MaxWait = c.client.protocol.PacingScope, c.Path, c.policy.MaxRetryAfter
+	t.NoWait, t.AttemptsLeft = c.policy.MaxAttempts == 1, c.policy.MaxAttempts-c.spent.attempts
+	by, err := c.client.pacer.Wait(ctx, t)
+	c.waitsAtGate, c.spent.attempts = false, c.policy.MaxAttempts-t.AttemptsLeft
+	if by == nil {
+		if !t.Queued {
+			return 0, nil
+		}
+		return max(time.Since(start)-credit, 0), nil
 	}
-
-	start := time.Now()
-	w := &waiter{
-		sequence:      c.pacing.sequence,
-		maxRetryAfter: c.policy.MaxRetryAfter,
-		attemptsLeft:  c.policy.MaxAttempts - c.spent.attempts,
-	}
-	w.deadline, _ = ctx.Deadline()
-	t, by, err := p.wait(ctx, c.client.protocol.PacingScope(c.Path), w)
-	c.pacing.turn, c.spent.attempts = t, c.policy.MaxAttempts-w.attemptsLeft
-	if by != nil && by.original != c.history.reply {
-		e := by.shared
+	if limit, _ := errors.AsType[*rateLimit](by.Cause); limit.original != c.history.reply {
+		e := limit.shared
 		e.Header = e.Header.Clone()
 		c.history.reply, c.history.replyLast = &e, true
 	}
-	return max(time.Since(start)-credit, 0), err
+	if errors.Is(err, ctx.Err()) {
+		err = contextError(ctx)
+	}
+	return 0, err
 }
 
-// endTurn tells the pacer of a send's status, or 0 if it had none. Only the first report of a send counts.
+// endTurn tells the pacer of a send's status, or 0 if it had none.
 func (c *call) endTurn(status int, v verdict) {
-	if !c.pacing.sending {
-		return
-	}
-	var hold *holder
+	var hold *pace.Hold
 	if e := v.reply; status == http.StatusTooManyRequests && v.action == ActionRetry &&
 		e.RetryAfter > 0 && e.RetryAfter <= c.policy.MaxRetryAfter {
 		// Other calls may fail with this error, and its request ID is not theirs.
-		hold = &holder{original: e, shared: *e}
-		hold.shared.RequestID, hold.shared.Header = "", e.Header.Clone()
-		hold.shared.Header.Del(c.client.protocol.RequestIDHeader)
+		limit := &rateLimit{original: e, shared: *e}
+		limit.shared.RequestID, limit.shared.Header = "", e.Header.Clone()
+		limit.shared.Header.Del(c.client.protocol.RequestIDHeader)
+		hold = &pace.Hold{RetryAfter: e.RetryAfter, Cause: limit}
 	}
-	if p := c.client.pacer; hold != nil || p.busy.Load() {
-		passed := status != 0 && status != http.StatusTooManyRequests
-		p.finish(c.client.protocol.PacingScope(c.Path), c.pacing.turn, passed, hold)
+	if c.client.pacer.Done(&c.ticket, status != 0 && status != http.StatusTooManyRequests, hold) {
+		c.waitsAtGate = true
 	}
-	c.pacing = pacing{sequence: c.pacing.sequence, held: hold != nil}
 }

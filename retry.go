@@ -81,7 +81,7 @@ func (c *call) checkRetry(ctx context.Context, _ *http.Response, _ error) (bool,
 		c.history.stop(errNotRepeatable, false)
 	default:
 		jitter := rand.Float64() //nolint:gosec // jitter is no secret
-		if c.pacing.held {
+		if c.waitsAtGate {
 			jitter = 0 // the gate spreads its calls out
 		}
 		c.next, c.spent = decide(c.policy, c.spent, c.verdict, c.last.Duration, timeLeft(ctx), jitter)
@@ -98,7 +98,7 @@ func (c *call) checkRetry(ctx context.Context, _ *http.Response, _ error) (bool,
 }
 
 func (c *call) backoff(_, _ time.Duration, _ int, _ *http.Response) time.Duration {
-	if c.pacing.held {
+	if c.waitsAtGate {
 		// It waits at the gate instead, where it keeps its place. Not zero: many
 		// timers that are due at once crash -race under synctest (go.dev/issue/78156).
 		return time.Nanosecond

@@ -1,4 +1,4 @@
-package sursa
+package pace
 
 import (
 	"cmp"
@@ -12,7 +12,12 @@ const (
 	openSeconds  = 10 // after which a gate with no queue is forgotten
 )
 
-var errQuotaUsedUp = errors.New("held back by a rate limit that let no call through")
+// The reasons why a call may not wait for its turn.
+var (
+	ErrQuotaUsedUp  = errors.New("held back by a rate limit that let no call through")
+	ErrTooLong      = errors.New("not retried, since Retry-After is longer than MaxRetryAfter")
+	ErrPastDeadline = errors.New("not retried, since the wait would pass the context's deadline")
+)
 
 // gate paces one scope after a 429. It is closed until Retry-After, and then lets
 // a growing window of calls be in flight. Its pacer's lock guards it.
@@ -23,7 +28,7 @@ type gate struct {
 	closed   bool
 	opensAt  time.Time
 	sweptFor time.Time // the opensAt that the queue was last checked against
-	holder   *holder
+	hold     *Hold
 
 	openings int  // so far
 	openFor  int  // whole seconds of this one
@@ -31,10 +36,10 @@ type gate struct {
 	timer    *time.Timer
 }
 
-// holder is the 429 that closed a gate.
-type holder struct {
-	original *APIError // for comparison only: its own call may be changing it
-	shared   APIError
+// Hold is the 429 that closed a gate.
+type Hold struct {
+	RetryAfter time.Duration
+	Cause      error // for the calls that it holds back
 }
 
 // waiter is a call at a gate.
@@ -86,11 +91,11 @@ func (g *gate) refuse(w *waiter) bool {
 	case !g.closed:
 		return false
 	case w.attemptsLeft <= 0:
-		w.refusal = errQuotaUsedUp
+		w.refusal = ErrQuotaUsedUp
 	case time.Until(g.opensAt) > w.maxRetryAfter:
-		w.refusal = errRetryAfterTooLong
+		w.refusal = ErrTooLong
 	case !w.deadline.IsZero() && !g.opensAt.Before(w.deadline):
-		w.refusal = errPastDeadline
+		w.refusal = ErrPastDeadline
 	default:
 		return false
 	}
@@ -108,11 +113,11 @@ func (g *gate) pass() {
 
 // shut records a 429 to a request that was let in during the given opening, or
 // 0 if it was sent without waiting.
-func (g *gate) shut(by *holder, opening int) {
+func (g *gate) shut(by *Hold, opening int) {
 	g.window = max(min(g.window, steadyWindow)/2, 1)
-	if opensAt := time.Now().Add(by.shared.RetryAfter); !g.closed || opensAt.After(g.opensAt) {
-		g.opensAt, g.holder = opensAt, by
-		g.timer.Reset(by.shared.RetryAfter)
+	if opensAt := time.Now().Add(by.RetryAfter); !g.closed || opensAt.After(g.opensAt) {
+		g.opensAt, g.hold = opensAt, by
+		g.timer.Reset(by.RetryAfter)
 	}
 	if !g.closed {
 		// Without this charge, a used-up quota would fail the queue one call at a time, for hours.
