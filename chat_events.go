@@ -7,6 +7,7 @@ import (
 
 	"github.com/sursa-go/sursa/gen"
 	"github.com/sursa-go/sursa/internal/endpoint"
+	"github.com/sursa-go/sursa/internal/rejoin"
 )
 
 // parseChatEvent decodes an event that follows soFar bytes of text.
@@ -61,56 +62,55 @@ func (c *chatCollector) accept(eventType, data string) (bool, error) {
 
 // chatRelay is the sink of Stream. It joins the streams of all attempts into one.
 type chatRelay struct {
-	yield     func(ChatEvent, error) bool
-	delivered strings.Builder
-	position  int        // how much text the current stream has given
-	sources   *ChatEvent // the latest that came while it was behind
+	yield   func(ChatEvent, error) bool
+	joined  rejoin.Stream
+	sources *ChatEvent // the latest that came while the stream was catching up
 }
 
-func (r *chatRelay) restart() { r.position, r.sources = 0, nil }
+func (r *chatRelay) restart() {
+	r.joined.Restart()
+	r.sources = nil
+}
 
 func (r *chatRelay) accept(eventType, data string) (bool, error) {
-	event, err := parseChatEvent(eventType, data, r.position)
+	event, err := parseChatEvent(eventType, data, r.joined.Position())
 	if err != nil {
 		return true, err
 	}
-	if owed := r.delivered.String()[r.position:]; owed != "" {
-		return r.catchUp(event, owed)
-	}
-	return r.deliver(event), nil
-}
-
-// catchUp takes an event of a stream that has yet to repeat the text owed.
-func (r *chatRelay) catchUp(event ChatEvent, owed string) (bool, error) {
-	n := min(len(event.Text), len(owed))
-	if event.Type == ChatEventDone || event.Text[:n] != owed[:n] {
+	behind := r.joined.Behind()
+	fresh, same := r.joined.Text(event.Text)
+	switch {
+	case !behind:
+		return r.deliver(event), nil
+	case !same || eventType == ChatEventDone:
 		return true, ErrStreamDiverged
-	}
-	if event.Type == ChatEventSources {
+	case eventType == ChatEventSources:
 		r.sources = new(event)
 	}
-	if r.position += n; n < len(owed) {
+	if r.joined.Behind() {
 		return false, nil
 	}
+	return r.resume(event, fresh)
+}
 
+// resume takes the delta with which a stream catches up. Its new text is fresh.
+func (r *chatRelay) resume(event ChatEvent, fresh string) (bool, error) {
 	if r.sources != nil && r.deliver(*r.sources) {
 		return true, nil
 	}
-	if event.Text = event.Text[n:]; event.Text == "" {
+	if fresh == "" {
 		return false, nil
 	}
 	// Data loses the repeated text too, for a caller who forwards it.
-	trimmed, err := mergeFields(RawBody{Data: event.Data}, map[string]any{"text": event.Text})
+	trimmed, err := mergeFields(RawBody{Data: event.Data}, map[string]any{"text": fresh})
 	if err != nil {
 		return true, fmt.Errorf("%w: a delta event is not valid UTF-8", ErrUnexpectedResponse)
 	}
-	event.Data = trimmed.Data
+	event.Text, event.Data = fresh, trimmed.Data
 	return r.deliver(event), nil
 }
 
 // deliver reports whether the call is over.
 func (r *chatRelay) deliver(event ChatEvent) bool {
-	r.delivered.WriteString(event.Text)
-	r.position += len(event.Text)
 	return !r.yield(event, nil) || event.Type == ChatEventDone
 }
