@@ -1,86 +1,133 @@
 package sursa
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"errors"
-	"io"
 	"net/http"
 	"time"
+
+	"github.com/sursa-go/sursa/internal/pace"
+	"github.com/sursa-go/sursa/internal/transport"
 )
 
-// attempt sends the request once and reads the reply.
-func (c *call) attempt(ctx context.Context) verdict {
-	x := &exchange{caller: ctx, timeout: c.timeout(), redact: c.client.credential.redact}
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	// A timer, not a deadline, so that no error of ours matches context.DeadlineExceeded.
-	x.timer = time.AfterFunc(x.timeout, func() {
-		x.timedOut.Store(true)
-		cancel(ErrAttemptTimeout)
-	})
-	defer x.timer.Stop()
-
-	resp, err := c.client.send(c.request(x.traced(ctx)))
-	if err != nil {
-		return x.failed(err)
+// RoundTrip makes one attempt, to the end of its reply. The response that it
+// returns has only the status, so the http.Client above finds no redirect to follow.
+func (c *call) RoundTrip(req *http.Request) (*http.Response, error) {
+	defer c.endTurn(0, verdict{}) // in case nothing is sent, or the transport panics
+	paced, ok := c.admit(req.Context())
+	if !ok {
+		_ = req.Body.Close()
+		return nil, c.history.stopped
 	}
-	defer resp.Body.Close()
-
-	v := c.receive(resp, x)
-	// net/http resends by itself when a reused connection dies. The reply speaks for the last send only.
-	if x.connections.Load() > 1 && v.outcome == OutcomeNotApplied {
-		v.outcome = OutcomeUnknown
+	c.response.Attempts++
+	c.attempt = Attempt{
+		Call: c.req.info, BaseURL: c.req.engine.address.String(), Number: c.response.Attempts,
+		IdempotencyKey: c.key, Start: time.Now(), Paced: paced,
 	}
-	// An unkeyed DELETE that finds nothing, after one that may have worked, has worked.
-	if resp.StatusCode == http.StatusNotFound && c.Method == http.MethodDelete && c.key == "" &&
-		v.fault == nil && (c.history.unknown || x.connections.Load() > 1) {
-		return verdict{}
+	c.verdict = c.exchange(req)
+	c.attempt.Duration, c.attempt.Err = time.Since(c.attempt.Start), c.verdict.err()
+	c.history.record(c.verdict, c.attempt.Start)
+	if c.reply.http == nil {
+		return nil, c.attempt.Err
+	}
+	c.attempt.StatusCode, c.attempt.RequestID, c.attempt.Replayed = c.response.StatusCode, c.response.RequestID, c.response.Replayed
+	c.driver.status = http.Response{StatusCode: c.response.StatusCode, Body: http.NoBody}
+	return &c.driver.status, nil
+}
+
+// admit waits until the next attempt may be sent. If it may not, it stops the call.
+func (c *call) admit(ctx context.Context) (paced time.Duration, ok bool) {
+	var held error
+	if !c.keyExpired() {
+		paced, held = c.awaitTurn(ctx)
+	}
+	switch {
+	case c.keyExpired(): // perhaps while it waited
+		c.history.stop(ErrKeyExpired, false)
+	case held != nil:
+		c.history.stop(held, true)
+	case ctx.Err() != nil:
+		c.history.stop(contextError(ctx), true)
+	}
+	return paced, c.history.stopped == nil
+}
+
+// keyExpired reports whether the server may have run the write and be about to
+// forget its key. The last 24th of the lifetime is a margin for clock skew.
+func (c *call) keyExpired() bool {
+	lifetime := c.req.engine.protocol.KeyLifetime
+	if c.key == "" || !c.history.unknown || lifetime == 0 {
+		return false
+	}
+	// Round(0) selects the wall clock. The monotonic one stops while a machine sleeps.
+	return time.Since(c.history.firstSent.Round(0)) >= lifetime-lifetime/24
+}
+
+// exchange sends the request and reads the reply.
+func (c *call) exchange(req *http.Request) verdict {
+	send := transport.Start(req, c.req.timeout, ErrAttemptTimeout)
+	send.Request.Host, send.Request.Header = req.URL.Host, c.req.header(c.key)
+	c.reply = reply{req: &c.req, caller: req.Context(), send: send, into: &c.response, afterUnknown: c.history.unknown}
+	defer c.reply.close()
+
+	v := c.reply.receive()
+	if c.reply.http != nil {
+		c.endTurn(c.response.StatusCode, v)
+	}
+	if v.rest != nil {
+		v = v.rest() // after the pacer was told, so that a long stream holds up no other call
 	}
 	return v
 }
 
-func (c *call) timeout() time.Duration {
-	if theirs := c.client.httpClient.Timeout; theirs > 0 && c.sink == nil {
-		return min(theirs, c.attemptTimeout)
-	}
-	return c.attemptTimeout
+// rateLimit is a 429 that holds back other calls.
+type rateLimit struct {
+	original *APIError // for comparison only: its own call may be changing it
+	shared   APIError
 }
 
-func (c *call) request(ctx context.Context) *http.Request {
-	req := http.Request{
-		Method: c.Method, URL: new(c.url), Host: c.url.Host, Header: c.header(),
-		Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1, Body: http.NoBody,
-	}
-	if data := c.body.Data; len(data) > 0 {
-		req.ContentLength = int64(len(data))
-		req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(data)), nil }
-		req.Body, _ = req.GetBody()
-	}
-	return req.WithContext(ctx)
-}
+func (r *rateLimit) Error() string { return r.shared.Error() }
 
-// send is http.Client.Do without its redirects and its timeout.
-func (c *Client) send(req *http.Request) (*http.Response, error) {
-	jar, transport := c.httpClient.Jar, c.httpClient.Transport
-	if transport == nil {
-		transport = http.DefaultTransport
+// awaitTurn waits while a 429 holds back the call's scope, and returns for how long.
+func (c *call) awaitTurn(ctx context.Context) (time.Duration, error) {
+	var credit time.Duration
+	if c.waitsAtGate {
+		credit = c.next.wait // reported as the last attempt's Wait
 	}
-	if jar != nil {
-		for _, cookie := range jar.Cookies(req.URL) {
-			req.AddCookie(cookie)
+	start, t := time.Now(), &c.ticket
+	t.Scope, t.Path, t.MaxWait = c.req.engine.protocol.PacingScope, c.req.info.Path, c.req.config.policy.MaxRetryAfter
+	t.NoWait, t.AttemptsLeft = c.req.config.policy.MaxAttempts == 1, c.req.config.policy.MaxAttempts-c.spent.attempts
+	by, err := c.req.engine.pacer.Wait(ctx, t)
+	c.waitsAtGate, c.spent.attempts = false, c.req.config.policy.MaxAttempts-t.AttemptsLeft
+	if by == nil {
+		if !t.Queued {
+			return 0, nil
 		}
+		return max(time.Since(start)-credit, 0), nil
 	}
-	resp, err := transport.RoundTrip(req)
-	if err != nil || resp == nil {
-		return nil, cmp.Or(err, errors.New("the transport returned neither a response nor an error"))
+	if limit, _ := errors.AsType[*rateLimit](by.Cause); limit.original != c.history.apiErr {
+		e := limit.shared
+		e.Header = e.Header.Clone()
+		c.history.apiErr, c.history.apiErrLast = &e, true
 	}
-	if resp.Body == nil {
-		resp.Body = http.NoBody
+	if errors.Is(err, ctx.Err()) {
+		err = contextError(ctx)
 	}
-	if jar != nil {
-		jar.SetCookies(req.URL, resp.Cookies())
+	return 0, err
+}
+
+// endTurn tells the pacer of a send's status, or 0 if it had none.
+func (c *call) endTurn(status int, v verdict) {
+	var hold *pace.Hold
+	if e := v.apiErr; status == http.StatusTooManyRequests && v.action == ActionRetry &&
+		e.RetryAfter > 0 && e.RetryAfter <= c.req.config.policy.MaxRetryAfter {
+		// Other calls may fail with this error, and its request ID is not theirs.
+		limit := &rateLimit{original: e, shared: *e}
+		limit.shared.RequestID, limit.shared.Header = "", e.Header.Clone()
+		limit.shared.Header.Del(c.req.engine.protocol.RequestIDHeader)
+		hold = &pace.Hold{RetryAfter: e.RetryAfter, Cause: limit}
 	}
-	return resp, nil
+	if c.req.engine.pacer.Done(&c.ticket, status != 0 && status != http.StatusTooManyRequests, hold) {
+		c.waitsAtGate = true
+	}
 }

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net/http"
 	"os"
+	"time"
 
 	"github.com/sursa-go/sursa/internal/endpoint"
 	"github.com/sursa-go/sursa/internal/pace"
@@ -24,14 +25,8 @@ type Client struct {
 	Sources  *SourceService
 	Webhooks *WebhookService
 
-	protocol   Protocol
-	base       wire.Address
-	credential credential
-	keyScope   string
-	httpClient http.Client // a copy, of which Transport, Jar and Timeout are used
-	logger     *slog.Logger
-	defaults   settings
-	pacer      *pace.Pacer // nil if pacing is off
+	engine     *engine
+	credential *credential
 }
 
 // NewClient returns a client. With no options it takes its API key from
@@ -49,49 +44,33 @@ func NewClient(opts ...ClientOption) (*Client, error) {
 
 func newClient(opts []ClientOption) (*Client, error) {
 	cfg := clientConfig{settings: defaultSettings()}
-	for _, opt := range opts {
-		if opt == nil {
-			return nil, errNilOption
-		}
-		if err := opt.applyToClient(&cfg); err != nil {
-			return nil, err
-		}
-	}
-
-	c := &Client{logger: cfg.logger, defaults: cfg.settings}
-	var err error
-	if c.protocol, err = cmp.Or(cfg.protocol, sursaProtocol()).complete(); err != nil {
+	if err := cfg.apply(opts); err != nil {
 		return nil, err
 	}
-	apiKey, err := findAPIKey(cfg.apiKey, &c.protocol)
+	protocol, err := cmp.Or(cfg.protocol, sursaProtocol()).complete()
 	if err != nil {
 		return nil, err
 	}
-	if c.credential, err = newCredential(apiKey, &c.protocol); err != nil {
+	apiKey, err := findAPIKey(cfg.apiKey, &protocol)
+	if err != nil {
 		return nil, err
 	}
-	if c.base, err = findAddress(cfg.baseURL, &c.protocol); err != nil {
+	credential, err := newCredential(apiKey, &protocol)
+	if err != nil {
 		return nil, err
 	}
-	if err = c.checkHeaders(c.defaults.headers); err != nil {
+	e, err := newEngine(&cfg, protocol)
+	if err != nil {
 		return nil, err
 	}
-	if !cfg.withoutPacing {
-		c.pacer = pace.New()
-	}
-	c.keyScope = DeriveIdempotencyKey("key-scope", c.base.Canonical(), apiKey)
-	if cfg.httpClient != nil {
-		c.httpClient = *cfg.httpClient
-	} else {
-		c.httpClient.Transport = transport.New()
-	}
-	return c, nil
+	credential.keyScope = keyScope(e.address, apiKey)
+	return &Client{engine: e, credential: credential}, checkHeaders(e.defaults.headers, &protocol, credential)
 }
 
 // KeyScope is equal for two clients whose idempotency keys the server keeps
 // together, which is when they have the same address and API key. It reveals
 // neither. Store it beside a key: under another scope, the key protects nothing.
-func (c *Client) KeyScope() string { return c.keyScope }
+func (c *Client) KeyScope() string { return c.credential.keyScope }
 
 // Do calls any route, with the same keys, retries and errors as a typed method.
 //
@@ -102,14 +81,51 @@ func (c *Client) KeyScope() string { return c.keyScope }
 //
 // A 204 or an empty 202 is a success that leaves a JSON target as it was.
 func (c *Client) Do(ctx context.Context, method, path string, in, out any, opts ...CallOption) error {
-	req, typed := in.(*endpoint.Request)
+	spec, typed := in.(*endpoint.Request)
 	if !typed {
-		req = &endpoint.Request{Name: operationDo, Method: method, Route: path, Body: in}
+		spec = &endpoint.Request{Name: operationDo, Method: method, Route: path, Body: in}
 	}
-	return newCall(c, req, out, opts).run(ctx)
+	call := &call{req: request{engine: c.engine, credential: c.credential}}
+	call.req.build(spec, out, opts)
+	return call.run(ctx)
 }
 
 const operationDo = "Do"
+
+// engine is what all the calls of a client have in common, apart from the API key.
+type engine struct {
+	protocol   Protocol
+	address    wire.Address
+	httpClient http.Client // a copy, of which Transport, Jar and Timeout are used
+	logger     *slog.Logger
+	defaults   settings
+	pacer      *pace.Pacer // nil if pacing is off
+}
+
+func newEngine(cfg *clientConfig, protocol Protocol) (*engine, error) {
+	address, err := findAddress(cfg.baseURL, &protocol)
+	if err != nil {
+		return nil, err
+	}
+	e := &engine{protocol: protocol, address: address, logger: cfg.logger, defaults: cfg.settings}
+	if !cfg.withoutPacing {
+		e.pacer = pace.New()
+	}
+	if cfg.httpClient != nil {
+		e.httpClient = *cfg.httpClient
+	} else {
+		e.httpClient.Transport = transport.New()
+	}
+	return e, nil
+}
+
+// attemptTimeout is the shorter of the settings' timeout and the HTTP client's.
+func (e *engine) attemptTimeout(s *settings) time.Duration {
+	if theirs := e.httpClient.Timeout; theirs > 0 {
+		return min(theirs, s.attemptTimeout)
+	}
+	return s.attemptTimeout
+}
 
 func findAddress(given string, p *Protocol) (wire.Address, error) {
 	address := cmp.Or(given, os.Getenv(p.BaseURLEnv), p.BaseURL)

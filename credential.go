@@ -16,6 +16,7 @@ type credential struct {
 	headers  func() []wire.Field // those that every request starts from
 	redact   func(string) string // removes the key from text that came from outside
 	carriers map[string]bool     // the names of the headers that hold the key
+	keyScope string
 }
 
 func findAPIKey(given string, p *Protocol) (string, error) {
@@ -34,7 +35,7 @@ func findAPIKey(given string, p *Protocol) (string, error) {
 // minRedactedLength keeps a test key such as "k" from mangling every message.
 const minRedactedLength = 8
 
-func newCredential(apiKey string, p *Protocol) (credential, error) {
+func newCredential(apiKey string, p *Protocol) (*credential, error) {
 	authorized := http.Header{}
 	p.Authorize(authorized, apiKey)
 
@@ -43,14 +44,14 @@ func newCredential(apiKey string, p *Protocol) (credential, error) {
 	for name, values := range authorized {
 		f := wire.Field{Name: http.CanonicalHeaderKey(name), Value: strings.Join(values, ", ")}
 		if !wire.IsHeaderName(f.Name) || !wire.IsHeaderValue(f.Value) {
-			return credential{}, errors.New("Protocol.Authorize set a header whose name or value is not valid")
+			return nil, errors.New("Protocol.Authorize set a header whose name or value is not valid")
 		}
 		headers, carriers[f.Name] = append(headers, f), true
 	}
 	if carriers[p.KeyHeader] || wire.IsFramingHeader(p.KeyHeader) {
-		return credential{}, fmt.Errorf("Protocol.KeyHeader is %s, which has another use: name the header of the idempotency key", p.KeyHeader)
+		return nil, fmt.Errorf("Protocol.KeyHeader is %s, which has another use: name the header of the idempotency key", p.KeyHeader)
 	}
-	return credential{
+	return &credential{
 		headers:  func() []wire.Field { return headers },
 		carriers: carriers,
 		redact: func(text string) string {
@@ -60,4 +61,9 @@ func newCredential(apiKey string, p *Protocol) (credential, error) {
 			return strings.ReplaceAll(text, apiKey, "[redacted]")
 		},
 	}, nil
+}
+
+// keyScope is stored by users, so its form must never change.
+func keyScope(address wire.Address, apiKey string) string {
+	return DeriveIdempotencyKey("key-scope", address.Canonical(), apiKey)
 }

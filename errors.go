@@ -1,6 +1,7 @@
 package sursa
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -26,45 +27,6 @@ var (
 	// was already delivered.
 	ErrStreamDiverged = errors.New("the resumed stream gave a different answer: discard the text so far, and ask again")
 )
-
-// Outcome says whether a failed call's write happened. It covers the sends of
-// that call alone, unless the call was made [WithResend].
-type Outcome int
-
-const (
-	// OutcomeUnknown means that the write may have happened. Send it again only
-	// under the same key.
-	OutcomeUnknown Outcome = iota
-	// OutcomeNotApplied means that nothing was sent, that every send was
-	// refused, or that the call only reads.
-	OutcomeNotApplied
-	// OutcomeApplied means that the write happened, though its reply was of no use.
-	OutcomeApplied
-)
-
-// String returns "unknown", "not applied" or "applied".
-func (o Outcome) String() string {
-	switch o {
-	case OutcomeNotApplied:
-		return "not applied"
-	case OutcomeApplied:
-		return "applied"
-	default:
-		return "unknown"
-	}
-}
-
-// OutcomeOf says whether the write behind err happened. It is [OutcomeApplied]
-// for nil, and [OutcomeUnknown] for an error that holds no [*CallError].
-func OutcomeOf(err error) Outcome {
-	if err == nil {
-		return OutcomeApplied
-	}
-	if e, ok := errors.AsType[*CallError](err); ok {
-		return e.Outcome
-	}
-	return OutcomeUnknown
-}
 
 // IsRetryable reports whether the same call, under the same key, could succeed later.
 func IsRetryable(err error) bool {
@@ -140,4 +102,46 @@ func clip(text string) string {
 		return text
 	}
 	return strings.ToValidUTF8(text[:limit], "") + "…"
+}
+
+// causes is like the result of errors.Join, on one line.
+type causes []error
+
+func (c causes) Unwrap() []error { return c }
+
+func (c causes) Error() string {
+	texts := make([]string, len(c))
+	for i, err := range c {
+		texts[i] = err.Error()
+	}
+	return strings.Join(texts, "; ")
+}
+
+func joinCauses(errs ...error) error {
+	var all causes
+	for _, err := range errs {
+		if err != nil {
+			all = append(all, err)
+		}
+	}
+	if len(all) == 1 {
+		return all[0]
+	}
+	return all
+}
+
+// interruption marks an attempt that the caller's context ended. It does not
+// replace the network's last error in the history.
+type interruption struct{ err error }
+
+func (i interruption) Error() string { return i.err.Error() }
+func (i interruption) Unwrap() error { return i.err }
+
+// contextError matches ctx.Err(), and the cause that the caller gave, if any.
+func contextError(ctx context.Context) error {
+	err, cause := ctx.Err(), context.Cause(ctx)
+	if errors.Is(cause, err) {
+		return cause
+	}
+	return joinCauses(err, cause)
 }

@@ -34,28 +34,34 @@ type Attempt struct {
 
 type callHook = func(context.Context, Call) (context.Context, func(*Response, error))
 
-// withHooks executes c inside hooks, of which the first is outermost.
-func withHooks(ctx context.Context, c *call, hooks []callHook) error {
-	if len(hooks) == 0 {
-		return c.execute(ctx)
+// openHooks are the ends of the call hooks that have begun, the outermost first.
+type openHooks []func(*Response, error)
+
+func (o *openHooks) begin(ctx context.Context, hooks []callHook, info Call) context.Context {
+	for _, hook := range hooks {
+		inner, done := hook(ctx, info)
+		if inner != nil {
+			ctx = inner
+		}
+		if done != nil {
+			*o = append(*o, done)
+		}
 	}
-	inner, done := hooks[0](ctx, c.Call)
-	if inner == nil {
-		inner = ctx
+	return ctx
+}
+
+func (o openHooks) end(resp Response, err error) {
+	for _, done := range o {
+		defer done(new(resp), err)
 	}
-	err := withHooks(inner, c, hooks[1:])
-	if done != nil {
-		done(new(c.response), err)
-	}
-	return err
 }
 
 // report tells the logger and the hooks of an attempt.
-func (c *call) report(ctx context.Context, a Attempt) {
-	if logger := c.client.logger; logger != nil {
+func (r *request) report(ctx context.Context, a Attempt) {
+	if logger := r.engine.logger; logger != nil {
 		logAttempt(ctx, logger, a)
 	}
-	for _, hook := range c.attemptHooks {
+	for _, hook := range r.config.attemptHooks {
 		hook(ctx, a)
 	}
 }

@@ -2,7 +2,9 @@ package sursa
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"net/http"
 	"time"
 )
 
@@ -53,4 +55,144 @@ func overrideField[T int | time.Duration](name string, field *T, value T) error 
 	}
 	*field = cmp.Or(value, *field)
 	return nil
+}
+
+// verdict is what one attempt came to. The zero value is success.
+type verdict struct {
+	apiErr  *APIError // the server's error, if it sent one
+	fault   error     // what went wrong on the way, if anything did
+	action  Action    // never ActionDefault on a failure
+	outcome Outcome   // of this send alone
+
+	rest     func() verdict // set while a stream is still to be read; it gives the final verdict
+	streamed bool           // the reply was a stream
+}
+
+func (v verdict) err() error {
+	if v.apiErr != nil {
+		return joinCauses(v.apiErr, v.fault)
+	}
+	return v.fault
+}
+
+func (v verdict) retryable() bool {
+	return v.action == ActionRetry || v.action == ActionWait || v.action == ActionRetryNewKey
+}
+
+// judge gives the verdict on a complete reply that is no 2xx.
+func judge(e *APIError, classify func(*APIError) Action, keyed bool) verdict {
+	v := verdict{apiErr: e, outcome: OutcomeUnknown}
+	status := e.StatusCode
+	switch {
+	case status == http.StatusConflict && keyed && (e.Code == "" || classify == nil):
+		// It may be "in progress" or "mismatch".
+	case status/100 == 4, status == http.StatusMovedPermanently,
+		status == http.StatusTemporaryRedirect, status == http.StatusPermanentRedirect:
+		// Not 302 or 303, which are how a server says "done, now look here".
+		v.outcome = OutcomeNotApplied
+	}
+
+	if classify != nil && status >= 400 {
+		v.action = classify(e)
+	}
+	switch v.action {
+	case ActionDefault:
+		v.action = ActionFail
+		if status == http.StatusTooManyRequests || status/100 == 5 {
+			v.action = ActionRetry
+		}
+	case ActionFail, ActionRetry:
+	case ActionRetryNewKey:
+		if !keyed {
+			v.action = ActionRetry
+		}
+	case ActionWait:
+		v.outcome = OutcomeUnknown
+	default:
+		v.action, v.outcome = ActionFailUnknown, OutcomeUnknown
+	}
+	return v
+}
+
+// budget is what a call has spent of its RetryPolicy.
+type budget struct {
+	attempts   int
+	polls      int           // "in progress" answers
+	inProgress time.Duration // spent on those
+	links      int           // successor keys
+}
+
+const maxLinks = 100
+
+type decision struct {
+	retry  bool
+	wait   time.Duration
+	reason error // why not, unless the attempts simply ran out
+	final  bool  // a later call under this key would fare no better
+}
+
+var (
+	errRetryAfterTooLong = errors.New("not retried, since Retry-After is longer than MaxRetryAfter")
+	errPastDeadline      = errors.New("not retried, since the wait would pass the context's deadline")
+	errStillInProgress   = errors.New("still in progress after MaxInProgressWait, so the key may be stuck; a new key could repeat the write")
+	errChainTooLong      = errors.New("not retried, since 100 successor keys are used up")
+	errNotRepeatable     = errors.New("not retried, since this API takes no idempotency key on this method")
+)
+
+// decide says whether to retry after a retryable verdict, and when. The attempt
+// lasted took, the context has left to live, and jitter is in [0, 1).
+func decide(p RetryPolicy, spent budget, v verdict, took, left time.Duration, jitter float64) (decision, budget) {
+	if v.action == ActionRetryNewKey {
+		if spent.links++; spent.links > maxLinks {
+			return decision{reason: errChainTooLong, final: true}, spent
+		}
+		if v.apiErr.Replayed { // an earlier send has waited for this link
+			return decision{retry: true}, spent
+		}
+	}
+
+	var retryAfter time.Duration
+	if v.apiErr != nil {
+		retryAfter = v.apiErr.RetryAfter
+	}
+
+	var soonest, spread time.Duration
+	if v.action == ActionWait {
+		// No jitter: only the holders of one key wait, and it would eat their budget.
+		spent.polls++
+		soonest, _ = waitRange(p, retryAfter, spent.polls)
+		spent.inProgress += took
+	} else {
+		spent.attempts++
+		soonest, spread = waitRange(p, retryAfter, spent.attempts)
+	}
+
+	switch {
+	case spent.attempts >= p.MaxAttempts, p.MaxAttempts == 1:
+		return decision{}, spent
+	case retryAfter > p.MaxRetryAfter:
+		return decision{reason: errRetryAfterTooLong}, spent
+	case v.action == ActionWait && soonest > p.MaxInProgressWait-spent.inProgress:
+		return decision{reason: errStillInProgress}, spent
+	case soonest >= left:
+		return decision{reason: errPastDeadline}, spent
+	}
+	if v.action == ActionWait {
+		spent.inProgress += soonest
+	}
+	// Near the deadline the jitter shrinks, to leave the next attempt time to run.
+	spread = min(spread, (left-soonest)/2)
+	return decision{retry: true, wait: soonest + time.Duration(jitter*float64(spread))}, spent
+}
+
+// waitRange returns the shortest wait after the nth failure, and how much longer it may be.
+func waitRange(p RetryPolicy, retryAfter time.Duration, n int) (soonest, spread time.Duration) {
+	if retryAfter > 0 {
+		return retryAfter, retryAfter / 5
+	}
+	delay := p.MaxDelay
+	if doublings := n - 1; p.BaseDelay <= delay>>doublings { // compared so that nothing overflows
+		delay = p.BaseDelay << doublings
+	}
+	return delay - delay/5, delay / 5 * 2
 }

@@ -2,74 +2,94 @@ package sursa
 
 import (
 	"context"
+	"errors"
 	"math"
 	"math/rand/v2"
 	"net/http"
 	"time"
 
 	"github.com/hashicorp/go-retryablehttp"
+
+	"github.com/sursa-go/sursa/internal/pace"
 )
 
-// loop has go-retryablehttp drive the attempts: RoundTrip makes one, checkRetry
-// decides on it, and the library sleeps for what backoff returns.
-func (c *call) loop(ctx context.Context) {
-	// A literal for each call: NewClient would log to stderr, and the library
-	// closes the idle connections of any transport that it can reach.
-	driver := retryablehttp.Client{
-		HTTPClient: &http.Client{Transport: c},
-		RetryMax:   math.MaxInt, // decide keeps the count
-		CheckRetry: c.checkRetry,
-		Backoff:    c.backoff,
+// call is one logical call, from its request to its error. One goroutine owns it.
+type call struct {
+	req request
+	key string // of the next attempt; only ActionRetryNewKey makes it differ from the request's
+
+	history  history
+	spent    budget
+	ticket   pace.Ticket
+	response Response
+
+	// These describe the latest attempt.
+	attempt     Attempt
+	reply       reply
+	verdict     verdict
+	next        decision
+	waitsAtGate bool // its reply closed the gate, so the wait is spent there
+
+	// These are go-retryablehttp's. They are here so that they cost no allocations of their own.
+	driver struct {
+		retryablehttp.Client
+		http     http.Client
+		request  retryablehttp.Request
+		original http.Request
+		status   http.Response
 	}
-	req := http.Request{Method: c.Method, URL: &c.url, Header: http.Header{}}
+}
+
+// run makes the call inside its hooks, and says what came of it.
+func (c *call) run(ctx context.Context) error {
+	c.key, c.response.IdempotencyKey = c.req.key, c.req.key
+	c.history.begin(c.req.resent)
+	if ctx == nil {
+		ctx = context.Background()
+		c.req.refusal = invalid(errors.New("the context is nil: pass context.Background() if there is no other"))
+	}
+	var hooks openHooks
+	ctx = hooks.begin(ctx, c.req.config.callHooks, c.req.info)
+
+	if c.req.refusal != nil {
+		c.history.stop(c.req.refusal, false)
+	} else {
+		c.loop(ctx)
+	}
+
+	if into := c.req.config.responseInto; into != nil {
+		*into = c.response
+	}
+	err := c.history.err(&c.req, c.response.Attempts)
+	hooks.end(c.response, err)
+	return err
+}
+
+// loop has go-retryablehttp drive the attempts. It rewinds the body and calls
+// RoundTrip, asks checkRetry what to do, and sleeps for as long as that chose.
+func (c *call) loop(ctx context.Context) {
+	d := &c.driver
+	// The library closes the idle connections of a transport that lets it, and the call does not.
+	d.http.Transport = c
+	// Not retryablehttp.NewClient, which logs to stderr. The count of attempts is kept by decide.
+	d.HTTPClient, d.RetryMax, d.CheckRetry, d.Backoff = &d.http, math.MaxInt, c.checkRetry, chosenWait
+
+	// Each attempt adds the headers, since http.Client would copy them each time.
+	original := http.Request{Method: c.req.info.Method, URL: &c.req.url, Header: http.Header{}, Body: http.NoBody, Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1}
+	d.original = *original.WithContext(ctx)
+	d.request.Request = &d.original
+	if data := c.req.body.Data; len(data) > 0 {
+		_ = d.request.SetBody(data) // bytes cannot fail to open
+	}
+
 	// The result is in c.history. The library's own drops the server's error when the context ends.
-	_, _ = driver.Do(&retryablehttp.Request{Request: req.WithContext(ctx)}) //nolint:bodyclose // RoundTrip returns no body
+	_, _ = d.Do(&d.request) //nolint:bodyclose // RoundTrip returns no body
 	if c.history.retryable && ctx.Err() != nil {
 		c.history.stop(contextError(ctx), true)
 	}
 }
 
-// RoundTrip makes one attempt, to the end of its reply. Anything but success is
-// an error, so the http.Client above it never sees a redirect to follow.
-func (c *call) RoundTrip(req *http.Request) (*http.Response, error) {
-	ctx := req.Context()
-	defer c.endTurn(0, verdict{}) // if nothing is sent, or the transport panics
-	paced, ok := c.admit(ctx)
-	if !ok {
-		return nil, c.history.stopped
-	}
-	c.response.Attempts++
-	c.last = Attempt{
-		Call: c.Call, BaseURL: c.client.base.String(), Number: c.response.Attempts,
-		IdempotencyKey: c.key, Start: time.Now(), Paced: paced,
-	}
-	c.verdict = c.attempt(ctx)
-	c.endTurn(c.last.StatusCode, c.verdict)
-	c.last.Duration, c.last.Err = time.Since(c.last.Start), c.verdict.err()
-	c.history.record(c.verdict, c.last.Start)
-	if c.last.Err != nil {
-		return nil, c.last.Err
-	}
-	return &http.Response{StatusCode: http.StatusOK, Body: http.NoBody}, nil
-}
-
-// admit waits until the next attempt may be sent. If it may not, it stops the call.
-func (c *call) admit(ctx context.Context) (paced time.Duration, ok bool) {
-	var held error
-	if !c.keyExpired() {
-		paced, held = c.awaitTurn(ctx)
-	}
-	switch {
-	case c.keyExpired(): // perhaps while it waited
-		c.history.stop(ErrKeyExpired, false)
-	case held != nil:
-		c.history.stop(held, true)
-	case ctx.Err() != nil:
-		c.history.stop(contextError(ctx), true)
-	}
-	return paced, c.history.stopped == nil
-}
-
+// checkRetry decides what follows an attempt, and reports the attempt.
 func (c *call) checkRetry(ctx context.Context, _ *http.Response, _ error) (bool, error) {
 	if c.history.stopped != nil {
 		return false, nil //nolint:nilerr // no attempt was made, and the history says why
@@ -77,14 +97,14 @@ func (c *call) checkRetry(ctx context.Context, _ *http.Response, _ error) (bool,
 	c.next = decision{}
 	switch {
 	case !c.history.retryable || ctx.Err() != nil:
-	case c.history.unknown && !c.repeatable():
+	case c.history.unknown && !c.req.repeatable():
 		c.history.stop(errNotRepeatable, false)
 	default:
 		jitter := rand.Float64() //nolint:gosec // jitter is no secret
 		if c.waitsAtGate {
 			jitter = 0 // the gate spreads its calls out
 		}
-		c.next, c.spent = decide(c.policy, c.spent, c.verdict, c.last.Duration, timeLeft(ctx), jitter)
+		c.next, c.spent = decide(c.req.config.policy, c.spent, c.verdict, c.attempt.Duration, timeLeft(ctx), jitter)
 		if c.next.reason != nil {
 			c.history.stop(c.next.reason, !c.next.final)
 		}
@@ -92,19 +112,19 @@ func (c *call) checkRetry(ctx context.Context, _ *http.Response, _ error) (bool,
 			c.key = DeriveIdempotencyKey("successor", c.key)
 		}
 	}
-	c.last.WillRetry, c.last.Wait = c.next.retry, c.next.wait
-	c.report(ctx, c.last)
+	c.attempt.WillRetry, c.attempt.Wait = c.next.retry, c.next.wait
+	c.req.report(ctx, c.attempt)
+
+	if c.driver.RetryWaitMin = c.next.wait; c.waitsAtGate {
+		// It waits at the gate instead, where it keeps its place. Not zero: many
+		// timers that are due at once crash -race under synctest (go.dev/issue/78156).
+		c.driver.RetryWaitMin = time.Nanosecond
+	}
 	return c.next.retry, nil //nolint:nilerr // the call reports an ended context itself, with the outcome
 }
 
-func (c *call) backoff(_, _ time.Duration, _ int, _ *http.Response) time.Duration {
-	if c.waitsAtGate {
-		// It waits at the gate instead, where it keeps its place. Not zero: many
-		// timers that are due at once crash -race under synctest (go.dev/issue/78156).
-		return time.Nanosecond
-	}
-	return c.next.wait
-}
+// chosenWait is the library's Backoff. checkRetry passes its choice as the minimum.
+func chosenWait(wait, _ time.Duration, _ int, _ *http.Response) time.Duration { return wait }
 
 const forever = time.Duration(math.MaxInt64)
 

@@ -11,6 +11,8 @@ import (
 	"net/http"
 
 	"github.com/tmaxmax/go-sse"
+
+	"github.com/sursa-go/sursa/internal/transport"
 )
 
 const (
@@ -42,31 +44,37 @@ func notAStream(r *Response) verdict {
 	return unexpected(cause, ActionFail, outcome)
 }
 
-// stream feeds the sink until it has had enough, or the stream breaks.
-func (c *call) stream(body io.Reader, x *exchange) verdict {
-	c.history.midStream = true
-	c.endTurn(c.last.StatusCode, verdict{}) // a long answer must not hold up the scope
-	v := c.feed(silenceTimer{body, x}, x)
-	if v.action == ActionFail {
-		c.history.forgetCauses()
+// streamReader feeds a sink until it has had enough, or the stream breaks.
+type streamReader struct{ sink eventSink }
+
+func (s streamReader) read(r *reply) verdict {
+	if isEventStream(r.http) {
+		return verdict{rest: func() verdict {
+			v := s.feed(r)
+			v.streamed = true
+			return v
+		}}
 	}
-	return v
+	if v, ok := r.readAll(); !ok {
+		return v
+	}
+	return notAStream(r.into)
 }
 
-func (c *call) feed(body io.Reader, x *exchange) verdict {
-	c.sink.restart()
-	for event, err := range sse.Read(body, &sse.ReadConfig{MaxEventSize: maxEventSize}) {
+func (s streamReader) feed(r *reply) verdict {
+	s.sink.restart()
+	for event, err := range sse.Read(silenceTimer{r.http.Body, r.send}, &sse.ReadConfig{MaxEventSize: maxEventSize}) {
 		switch {
 		case errors.Is(err, bufio.ErrTooLong):
 			return unexpected(errors.New("an event is over the limit of 1 MiB"), ActionFail, OutcomeUnknown)
-		case err != nil || x.caller.Err() != nil: // events may still be buffered
-			return x.cut(err)
+		case err != nil || r.caller.Err() != nil: // events may still be buffered
+			return r.cut(err)
 		case event.Type == "error":
-			return verdict{reply: c.apiError([]byte(event.Data)), action: ActionFail, outcome: OutcomeUnknown}
+			return verdict{apiErr: r.apiError([]byte(event.Data)), action: ActionFail, outcome: OutcomeUnknown}
 		case event.Type == "" && event.Data == "":
 			continue // go-sse gives one of these for a block with only an id
 		}
-		over, err := c.sink.accept(cmp.Or(event.Type, "message"), event.Data)
+		over, err := s.sink.accept(cmp.Or(event.Type, "message"), event.Data)
 		if err != nil {
 			return verdict{fault: err, action: ActionFail, outcome: OutcomeUnknown}
 		}
@@ -74,18 +82,18 @@ func (c *call) feed(body io.Reader, x *exchange) verdict {
 			return verdict{}
 		}
 	}
-	return x.cut(ErrStreamIncomplete)
+	return r.cut(ErrStreamIncomplete)
 }
 
 // silenceTimer runs the attempt's timer only during a Read, so that neither a
 // long answer nor a slow caller counts as silence.
 type silenceTimer struct {
 	body io.Reader
-	x    *exchange
+	send *transport.Send
 }
 
 func (s silenceTimer) Read(p []byte) (int, error) {
-	s.x.timer.Reset(s.x.timeout)
-	defer s.x.timer.Stop()
+	s.send.RestartTimer()
+	defer s.send.StopTimer()
 	return s.body.Read(p)
 }

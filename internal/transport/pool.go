@@ -1,4 +1,5 @@
-// Package transport makes the HTTP transport of a client that was given none.
+// Package transport is where the SDK meets net/http: the default pool of
+// connections, and one send through any transport.
 package transport
 
 import (

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"maps"
 	"net/http"
@@ -65,6 +66,18 @@ func unless(ok bool, text string) error {
 	return nil
 }
 
+func (c *clientConfig) apply(opts []ClientOption) error {
+	for _, opt := range opts {
+		if opt == nil {
+			return errNilOption
+		}
+		if err := opt.applyToClient(c); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // apply returns the first error but applies every option, so that a refused
 // call still fills its Response, runs its hooks and knows that it is a resend.
 func (c *callConfig) apply(opts []CallOption) error {
@@ -84,4 +97,24 @@ func (c *callConfig) addFields(fields map[string]any) {
 		c.extraFields = make(map[string]any, len(fields))
 	}
 	maps.Copy(c.extraFields, fields)
+}
+
+// checkHeaders vets what WithHeader was given. Values may be secret, so no error shows one.
+func checkHeaders(fields []wire.Field, p *Protocol, cred *credential) error {
+	for _, f := range fields {
+		switch {
+		case !wire.IsHeaderName(f.Name):
+			return fmt.Errorf("WithHeader got %q, which is not a valid header name: use letters, digits and hyphens", cred.redact(f.Name))
+		case f.Name == p.KeyHeader:
+			return fmt.Errorf("WithHeader cannot set %s: use WithIdempotencyKey", f.Name)
+		case cred.carriers[f.Name]:
+			return fmt.Errorf("WithHeader cannot set %s: use WithAPIKey", f.Name)
+		// Asking for an encoding by hand stops net/http from decoding the reply.
+		case wire.IsFramingHeader(f.Name), f.Name == "Accept-Encoding" && f.Value != "identity":
+			return fmt.Errorf("WithHeader cannot set %s: leave it to net/http", f.Name)
+		case !wire.IsHeaderValue(f.Value):
+			return fmt.Errorf("the value of header %s has a control character, such as a line end: remove it", f.Name)
+		}
+	}
+	return nil
 }

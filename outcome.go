@@ -1,0 +1,140 @@
+package sursa
+
+import (
+	"errors"
+	"fmt"
+	"time"
+)
+
+// Outcome says whether a failed call's write happened. It covers the sends of
+// that call alone, unless the call was made [WithResend].
+type Outcome int
+
+const (
+	// OutcomeUnknown means that the write may have happened. Send it again only
+	// under the same key.
+	OutcomeUnknown Outcome = iota
+	// OutcomeNotApplied means that nothing was sent, that every send was
+	// refused, or that the call only reads.
+	OutcomeNotApplied
+	// OutcomeApplied means that the write happened, though its reply was of no use.
+	OutcomeApplied
+)
+
+// String returns "unknown", "not applied" or "applied".
+func (o Outcome) String() string {
+	switch o {
+	case OutcomeNotApplied:
+		return "not applied"
+	case OutcomeApplied:
+		return "applied"
+	default:
+		return "unknown"
+	}
+}
+
+// OutcomeOf says whether the write behind err happened. It is [OutcomeApplied]
+// for nil, and [OutcomeUnknown] for an error that holds no [*CallError].
+func OutcomeOf(err error) Outcome {
+	if err == nil {
+		return OutcomeApplied
+	}
+	if e, ok := errors.AsType[*CallError](err); ok {
+		return e.Outcome
+	}
+	return OutcomeUnknown
+}
+
+// history is what a call's attempts add up to.
+type history struct {
+	firstSent time.Time
+	succeeded bool
+	unknown   bool // some send may have been applied; nothing clears it
+	applied   bool
+	retryable bool
+	midStream bool // a stream began, and none has finished
+
+	apiErr     *APIError // the last that there was
+	fault      error     // likewise
+	apiErrLast bool      // apiErr came after the fault
+	stopped    error     // why the call ended, if its last attempt does not say
+}
+
+// begin notes that an earlier call may have sent the write, unless firstSent is zero.
+func (h *history) begin(firstSent time.Time) { h.firstSent, h.unknown = firstSent, !firstSent.IsZero() }
+
+func (h *history) record(v verdict, start time.Time) {
+	if h.firstSent.IsZero() || start.Before(h.firstSent) {
+		h.firstSent = start
+	}
+	if h.midStream = h.midStream || v.streamed; v.streamed && v.action == ActionFail {
+		// A stream's final error is the only one that a caller should match.
+		h.apiErr, h.fault, h.midStream = nil, nil, false
+	}
+	h.retryable = v.retryable()
+	if h.succeeded = v.apiErr == nil && v.fault == nil; h.succeeded {
+		return
+	}
+	h.unknown = h.unknown || v.outcome == OutcomeUnknown
+	if h.applied = v.outcome == OutcomeApplied; h.applied {
+		h.apiErr = nil // the server has since accepted the request
+	}
+	if h.apiErrLast = v.apiErr != nil; h.apiErrLast {
+		h.apiErr = v.apiErr
+	}
+	if v.fault != nil && !errors.As(v.fault, new(interruption)) {
+		h.fault = v.fault
+	}
+}
+
+func (h *history) stop(reason error, retryable bool) {
+	h.stopped, h.retryable = reason, retryable
+}
+
+func (h *history) outcome() Outcome {
+	switch {
+	case h.applied:
+		return OutcomeApplied
+	case h.unknown:
+		return OutcomeUnknown
+	default:
+		return OutcomeNotApplied
+	}
+}
+
+// err returns the error of a call that has ended, or nil if it succeeded.
+func (h *history) err(r *request, attempts int) error {
+	if h.succeeded {
+		return nil
+	}
+	err := &CallError{
+		Operation: r.info.Operation, Method: r.info.Method, Path: r.info.Path,
+		IdempotencyKey: r.key,
+		Attempts:       attempts,
+		Outcome:        OutcomeNotApplied,
+		Retryable:      h.retryable && (!h.unknown || r.repeatable()),
+		Err:            h.cause(),
+	}
+	if r.writes {
+		err.Outcome = h.outcome()
+	}
+	return err
+}
+
+// cause returns every reason for the failure, the latest first.
+func (h *history) cause() error {
+	latest, older := h.fault, error(nil)
+	if h.apiErr != nil {
+		if older = h.apiErr; h.apiErrLast || latest == nil {
+			latest, older = older, latest
+		}
+	}
+	if older != nil {
+		older = fmt.Errorf("also: %w", older)
+	}
+	err := joinCauses(h.stopped, latest, older)
+	if h.midStream && !errors.Is(err, ErrStreamIncomplete) {
+		return joinCauses(ErrStreamIncomplete, err)
+	}
+	return err
+}

@@ -1,0 +1,165 @@
+package sursa
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sursa-go/sursa/internal/endpoint"
+	"github.com/sursa-go/sursa/internal/wire"
+)
+
+// request is all that is fixed before a call's first attempt. Each way into the
+// engine only builds one, and the retry loop does not know which way it was.
+type request struct {
+	engine     *engine
+	credential *credential
+	config     callConfig
+	info       Call
+
+	url     url.URL
+	body    RawBody
+	accept  wire.Field    // set if the reply should be something other than JSON
+	timeout time.Duration // of each attempt
+	reader  replyReader
+	value   valueReader // where reader most often points, which saves an allocation
+
+	writes   bool
+	key      string    // empty if the call has none
+	keyField string    // the field of the body that carries the key, if the header does not
+	resent   time.Time // when an earlier call may have sent the write
+
+	refusal error // why nothing may be sent
+}
+
+// build makes the request of Do or of a typed method.
+func (r *request) build(spec *endpoint.Request, out any, opts []CallOption) {
+	defaults := &r.engine.defaults
+	r.config.settings, r.info = *defaults, Call{Operation: spec.Name, Method: spec.Method}
+	// Each step runs even after an error, so that a refused call still reports
+	// its path, its key and, if it is a resend, an unknown outcome.
+	err := cmp.Or(
+		r.config.apply(opts),
+		r.setURL(spec),
+		r.setKey(spec),
+		r.setBody(spec),
+		r.setReader(spec, out),
+		checkHeaders(r.config.headers[len(defaults.headers):], &r.engine.protocol, r.credential),
+	)
+	if err != nil {
+		r.refusal = invalid(err)
+	}
+}
+
+func (r *request) setURL(spec *endpoint.Request) error {
+	target, err := spec.Path()
+	if err != nil {
+		r.info.Path = spec.Route
+		return err
+	}
+	var query string
+	r.info.Path, query, _ = strings.Cut(target, "?")
+	r.url, err = r.engine.address.Join(r.info.Path, query)
+	return err
+}
+
+// setKey settles whether the call writes, and under which key.
+func (r *request) setKey(spec *endpoint.Request) error {
+	p, cfg, method := &r.engine.protocol, &r.config, r.info.Method
+	r.writes, r.keyField = wire.IsWriteMethod(method) && !spec.ReadOnly, spec.KeyField
+	mayBeReadOnly := !r.writes || method == http.MethodPost && spec.Name == operationDo
+	if cfg.readOnly && mayBeReadOnly && cfg.givenKey == "" {
+		r.writes = false
+	}
+	if r.writes && slices.Contains(p.KeyMethods, method) {
+		if r.key = cfg.givenKey; r.key == "" {
+			r.key = NewIdempotencyKey()
+		}
+	}
+	resend := !cfg.resentSince.IsZero()
+	if resend && cfg.givenKey != "" {
+		r.resent = cfg.resentSince
+	}
+
+	switch {
+	case !wire.IsWriteMethod(method) && !wire.IsReadMethod(method):
+		return fmt.Errorf("the method is %q: use GET, HEAD, OPTIONS, POST, PUT, PATCH or DELETE, in upper case", method)
+	case cfg.readOnly && !mayBeReadOnly:
+		return errors.New("WithReadOnly is for a POST made with Do, and this call writes: leave it out")
+	case cfg.readOnly && cfg.givenKey != "":
+		return errors.New("a call made WithReadOnly has no key: leave out it or WithIdempotencyKey")
+	case resend && cfg.givenKey == "":
+		return errors.New("WithResend needs the key of the first send: add WithIdempotencyKey")
+	case resend && !r.repeatable():
+		return fmt.Errorf("WithResend could repeat the write, since this API takes no key on %s: check whether it happened", method)
+	case r.key != "" && !wire.IsHeaderValue(p.FormatKey(r.key)):
+		return errors.New("Protocol.FormatKey returned a control character, which a header cannot hold")
+	}
+	return nil
+}
+
+func (r *request) setBody(spec *endpoint.Request) (err error) {
+	if r.body, err = encodeBody(spec.Body); err != nil {
+		return err
+	}
+	if r.keyField != "" {
+		r.config.addFields(map[string]any{r.keyField: r.key}) // last, so that it wins
+	}
+	if len(r.config.extraFields) == 0 {
+		return nil
+	}
+	switch spec.Body.(type) {
+	case RawBody, *RawBody:
+		return errors.New("WithExtraFields cannot change a RawBody: put the fields in its Data")
+	case nil:
+		if wire.IsReadMethod(r.info.Method) || r.info.Method == http.MethodDelete {
+			return errors.New("WithExtraFields needs a JSON body, and this call has none: use Do to add to the query")
+		}
+	}
+	r.body, err = mergeFields(r.body, r.config.extraFields)
+	return err
+}
+
+// setReader chooses how replies are read. It finds a target that could not take
+// the reply now, before the write is made.
+func (r *request) setReader(spec *endpoint.Request, out any) error {
+	r.timeout = r.engine.attemptTimeout(&r.config.settings)
+	switch out := out.(type) {
+	case eventSink:
+		// The HTTP client's Timeout is left out, since it is meant for a whole reply.
+		r.reader, r.timeout = streamReader{out}, r.config.attemptTimeout
+		r.accept = wire.Field{Name: "Accept", Value: eventStreamType}
+		return nil
+	case *[]byte:
+		r.reader = bytesReader{out}
+	default:
+		r.reader, r.value = &r.value, valueReader{out: out, check: spec.Check}
+	}
+	if v := reflect.ValueOf(out); out != nil && (v.Kind() != reflect.Pointer || v.IsNil()) {
+		return fmt.Errorf("the reply cannot be stored in this %T: pass a pointer that is not nil", out)
+	}
+	return nil
+}
+
+// header returns a new map for each attempt, since a transport may keep or change it.
+func (r *request) header(key string) http.Header {
+	var contentType, keyField wire.Field
+	if r.body.ContentType != "" {
+		contentType = wire.Field{Name: "Content-Type", Value: r.body.ContentType}
+	}
+	if p := &r.engine.protocol; key != "" && r.keyField == "" {
+		keyField = wire.Field{Name: p.KeyHeader, Value: p.FormatKey(key)}
+	}
+	return wire.Header(r.credential.headers(), []wire.Field{contentType, r.accept}, r.config.headers, []wire.Field{keyField})
+}
+
+// repeatable reports whether a second send is harmless even if the first was applied.
+func (r *request) repeatable() bool {
+	return !r.writes || r.key != "" || r.info.Method == http.MethodPut || r.info.Method == http.MethodDelete
+}
