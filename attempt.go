@@ -65,7 +65,10 @@ func (c *call) keyExpired() bool {
 
 // exchange sends the request and reads the reply.
 func (c *call) exchange(req *http.Request) verdict {
-	send := transport.Start(req, c.req.timeout, ErrAttemptTimeout)
+	if last := c.reply.send; last != nil && last.TimedOut() {
+		last.CloseSuspects() // again, since HTTP/2 counts a connection as idle only some time after a timeout
+	}
+	send := transport.Start(req, c.req.sendLimit(), c.req.timeout, ErrAttemptTimeout)
 	send.Request.Host, send.Request.Header = req.URL.Host, c.req.header(c.key)
 	c.reply = reply{req: &c.req, caller: req.Context(), send: send, into: &c.response, afterUnknown: c.history.unknown}
 	defer c.reply.close()

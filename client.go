@@ -67,6 +67,15 @@ func newClient(opts []ClientOption) (*Client, error) {
 	return &Client{engine: e, credential: credential}, checkHeaders(e.defaults.headers, &protocol, credential)
 }
 
+// NewPooledTransport returns the transport that a client uses when it is given
+// none. Wrap it, for example in otelhttp, or give it a proxy or a certificate,
+// and then pass it to [WithHTTPClient].
+//
+// When one of its reused connections turns out to be dead, the SDK closes its
+// other idle connections, even through a wrapper. Replacing its DialContext
+// switches that off for a wrapper that has no CloseIdleConnections method.
+func NewPooledTransport() *http.Transport { return transport.New() }
+
 // KeyScope is equal for two clients whose idempotency keys the server keeps
 // together, which is when they have the same address and API key. It reveals
 // neither. Store it beside a key: under another scope, the key protects nothing.

@@ -13,8 +13,8 @@ import (
 // waits about 1, 2, 4 and 8 s between its five attempts.
 type RetryPolicy struct {
 	// MaxAttempts counts the first attempt too. The default is 5. With 1 the
-	// client neither retries nor waits, though net/http may still resend a
-	// request, under the same key, when a reused connection turns out dead.
+	// client neither retries nor waits. When a reused connection turns out to be
+	// dead, net/http may still send a write once more, if that is safe.
 	MaxAttempts int
 	// BaseDelay is the first backoff. Each later one is twice as long, and all
 	// are jittered by ±20 %. The default is 1 s.

@@ -67,12 +67,15 @@ func (r *reply) close() {
 
 // missing gives the verdict on a send that got no reply.
 func (r *reply) missing(err error) verdict {
+	if r.caller.Err() == nil {
+		r.send.CloseSuspects()
+	}
 	setup := transport.SetupFault(err)
 	v := r.cut(cmp.Or(setup, err))
 	if setup != nil {
 		v.action = ActionFail
 	}
-	if r.send.Unprocessed() {
+	if r.send.Unprocessed(err) {
 		v.outcome = OutcomeNotApplied
 	}
 	return v

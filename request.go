@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/sursa-go/sursa/internal/endpoint"
+	"github.com/sursa-go/sursa/internal/transport"
 	"github.com/sursa-go/sursa/internal/wire"
 )
 
@@ -162,4 +163,16 @@ func (r *request) header(key string) http.Header {
 // repeatable reports whether a second send is harmless even if the first was applied.
 func (r *request) repeatable() bool {
 	return !r.writes || r.key != "" || r.info.Method == http.MethodPut || r.info.Method == http.MethodDelete
+}
+
+// sendLimit is how often net/http may send the request within one attempt.
+func (r *request) sendLimit() transport.Limit {
+	switch {
+	case !r.writes:
+		return transport.Unlimited
+	case r.repeatable():
+		return transport.Twice
+	default:
+		return transport.Once
+	}
 }

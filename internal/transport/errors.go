@@ -5,6 +5,8 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
+	"net"
+	"net/http"
 )
 
 // SetupFault returns nil unless err comes from how the client is set up, so that
@@ -17,6 +19,15 @@ func SetupFault(err error) error {
 	if errors.As(err, new(x509.UnknownAuthorityError)) || errors.As(err, new(x509.HostnameError)) ||
 		errors.As(err, new(x509.CertificateInvalidError)) {
 		return &tls.CertificateVerificationError{Err: err}
+	}
+	// The port does not speak TLS. Conn is set only if that shows in the very first record.
+	if record, ok := errors.AsType[tls.RecordHeaderError](err); ok && string(record.RecordHeader[:]) == "HTTP/" {
+		return http.ErrSchemeMismatch // as http.Client reports it
+	} else if ok && record.Conn != nil {
+		return err
+	}
+	if errors.Is(err, http.ErrSchemeMismatch) || errors.As(err, new(*net.AddrError)) {
+		return err
 	}
 	return nil
 }

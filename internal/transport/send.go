@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
@@ -13,7 +14,7 @@ import (
 )
 
 // Send is one attempt's trip through an http.RoundTripper. It ends the attempt
-// when its time is up, and watches how often the request is put on a connection.
+// when its time is up, and bounds how often net/http sends the request.
 type Send struct {
 	// Request is what Do sends. It is a shallow copy, so its fields may be replaced.
 	Request http.Request
@@ -25,16 +26,20 @@ type Send struct {
 	timer    *time.Timer
 	timedOut atomic.Bool
 
-	mu          sync.Mutex
-	dialed      bool // the transport asked for a connection
-	connections int  // how many it got
+	limit    Limit
+	via      http.RoundTripper
+	getBody  func() (io.ReadCloser, error)
+	bodiless bool
+
+	mu    sync.Mutex
+	tally tally
 }
 
 // Start begins an attempt, which must be ended with Close. If timeout passes
 // first, the request's context is cancelled with the given cause.
-func Start(req *http.Request, timeout time.Duration, cause error) *Send {
-	s := &Send{url: *req.URL, timeout: timeout}
-	s.trace.GetConn, s.trace.GotConn = s.getConn, s.gotConn
+func Start(req *http.Request, limit Limit, timeout time.Duration, cause error) *Send {
+	s := &Send{url: *req.URL, limit: limit, timeout: timeout}
+	s.watch()
 	var ctx context.Context
 	ctx, s.cancel = context.WithCancelCause(req.Context())
 	s.Request = *req.WithContext(httptrace.WithClientTrace(ctx, &s.trace))
@@ -49,16 +54,20 @@ func Start(req *http.Request, timeout time.Duration, cause error) *Send {
 
 // Do is client.Do without its redirects and its timeout. The response's body is never nil.
 func (s *Send) Do(client *http.Client) (*http.Response, error) {
-	req, jar, via := &s.Request, client.Jar, client.Transport
-	if via == nil {
-		via = http.DefaultTransport
+	req, jar := &s.Request, client.Jar
+	if s.via = client.Transport; s.via == nil {
+		s.via = http.DefaultTransport
 	}
+	s.limitResends()
 	if jar != nil {
 		for _, cookie := range jar.Cookies(req.URL) {
 			req.AddCookie(cookie)
 		}
 	}
-	resp, err := via.RoundTrip(req)
+	resp, err := s.via.RoundTrip(req)
+	if err != nil && s.seen().stopped {
+		err = errResendStopped // HTTP/2 reports a bare context.Canceled
+	}
 	if err != nil || resp == nil {
 		return nil, cmp.Or(err, errors.New("the transport returned neither a response nor an error"))
 	}
@@ -86,29 +95,17 @@ func (s *Send) StopTimer() { s.timer.Stop() }
 // TimedOut reports whether the timeout ended the attempt.
 func (s *Send) TimedOut() bool { return s.timedOut.Load() }
 
-func (s *Send) getConn(string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.dialed = true
-}
-
-func (s *Send) gotConn(httptrace.GotConnInfo) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.connections++
-}
-
-// Unprocessed reports whether it is certain that no server acted on a request
-// for which Do failed. A transport that calls no trace hooks proves nothing.
-func (s *Send) Unprocessed() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.dialed && s.connections == 0
-}
-
-// Resent reports whether net/http sent the request again by itself. The response then speaks for the last send only.
-func (s *Send) Resent() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.connections > 1
+// CloseSuspects closes the idle connections of the pool, if the request went out on
+// a reused connection and got no answer. Connections tend to die together, as
+// when a load balancer restarts, and each would otherwise cost an attempt.
+func (s *Send) CloseSuspects() {
+	t := s.seen()
+	if !t.reused || t.sends == 0 {
+		return
+	}
+	if pool, ok := s.via.(interface{ CloseIdleConnections() }); ok {
+		pool.CloseIdleConnections()
+	} else if pool := poolOf(t.conn); pool != nil {
+		pool.CloseIdleConnections()
+	}
 }

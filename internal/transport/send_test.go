@@ -21,7 +21,7 @@ func start(t *testing.T, method string) *transport.Send {
 	if err != nil {
 		t.Fatal(err)
 	}
-	send := transport.Start(req, time.Minute, errSlow)
+	send := transport.Start(req, transport.Once, time.Minute, errSlow)
 	t.Cleanup(send.Close)
 	return send
 }
@@ -41,8 +41,8 @@ func TestTimeoutCountsFromItsLastRestart(t *testing.T) {
 		send, began := start(t, "GET"), time.Now()
 		time.AfterFunc(time.Second, send.RestartTimer)
 		err := failureOf(send, &http.Transport{DialContext: server.Dial})
-		if took := time.Since(began); !errors.Is(err, errSlow) || !send.TimedOut() || send.Unprocessed() || took != 61*time.Second {
-			t.Errorf("error %v after %v, timed out %t, unprocessed %t", err, took, send.TimedOut(), send.Unprocessed())
+		if took := time.Since(began); !errors.Is(err, errSlow) || !send.TimedOut() || send.Unprocessed(err) || took != 61*time.Second {
+			t.Errorf("error %v after %v, timed out %t, unprocessed %t", err, took, send.TimedOut(), send.Unprocessed(err))
 		}
 	})
 }
@@ -50,7 +50,7 @@ func TestTimeoutCountsFromItsLastRestart(t *testing.T) {
 func TestRefusedConnectionProvesThatNothingWasSent(t *testing.T) {
 	send := start(t, "POST")
 	err := failureOf(send, &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) { return nil, syscall.ECONNREFUSED }})
-	if !errors.Is(err, syscall.ECONNREFUSED) || !send.Unprocessed() {
-		t.Errorf("error %v, unprocessed %t", err, send.Unprocessed())
+	if !errors.Is(err, syscall.ECONNREFUSED) || !send.Unprocessed(err) {
+		t.Errorf("error %v, unprocessed %t", err, send.Unprocessed(err))
 	}
 }

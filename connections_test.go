@@ -23,7 +23,6 @@ import (
 
 	"github.com/sursa-go/sursa"
 	"github.com/sursa-go/sursa/internal/pipenet"
-	"github.com/sursa-go/sursa/internal/transport"
 )
 
 func TestRefusedConnectionIsNotApplied(t *testing.T) {
@@ -261,7 +260,7 @@ func TestDefaultPoolKeepsAConnectionForEachCaller(t *testing.T) {
 func forgetful(t *testing.T) (via *http.Transport, forget func()) {
 	server := pipenet.Serve(http.HandlerFunc(created))
 	var epoch atomic.Int32
-	via = transport.New()
+	via = sursa.NewPooledTransport()
 	via.Proxy = nil
 	via.DialContext = func(ctx context.Context, network, addr string) (net.Conn, error) {
 		conn, err := server.Dial(ctx, network, addr)
