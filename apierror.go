@@ -1,12 +1,15 @@
 package sursa
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/http"
 	"strings"
 	"time"
+
+	"github.com/sursa-go/sursa/internal/wire"
 )
 
 // These match an [*APIError] by its status, whatever its code or body.
@@ -43,14 +46,19 @@ type APIError struct {
 	Code       Code            // empty if the body gave none
 	Message    string          // for people; it may be reworded at any time
 	Details    json.RawMessage // its shape depends on Code
-	Fields     []FieldError    // those that failed validation
+	Fields     []FieldError    // those that failed validation, up to the first 1,000
 
 	RequestID  string // quote it to the vendor's support
 	DocURL     string
 	RetryAfter time.Duration // zero if the reply asked for no wait
 	Replayed   bool          // a saved answer to an earlier request with this key
-	Header     http.Header
-	Body       []byte // as it came, except that the API key is redacted
+
+	// IdempotencyKey is the key that the request carried, or empty if it had none.
+	IdempotencyKey string
+
+	// Header and Body are as they came, except that the API key is redacted.
+	Header http.Header
+	Body   []byte
 }
 
 // FieldError is one field of a request that failed validation.
@@ -71,13 +79,15 @@ func (e *APIError) Is(target error) bool {
 	return false
 }
 
-// Error is one line: the status, code, message, failed fields and request ID.
+// Error is one line: the status, code, message, failed fields and request ID. If
+// there is no message, it has the start of the body instead, unless that is HTML.
 func (e *APIError) Error() string {
 	const maxFields = 10
 	text := strings.TrimSpace(fmt.Sprintf("%d %s", e.StatusCode, cmp.Or(clip(string(e.Code)), http.StatusText(e.StatusCode))))
 	if e.Message != "" {
 		text += ": " + clip(e.Message)
 	}
+	text += e.excerpt()
 	for _, f := range e.Fields[:min(len(e.Fields), maxFields)] {
 		text += fmt.Sprintf(" [%s: %s]", clip(f.Path), clip(cmp.Or(f.Message, f.Type)))
 	}
@@ -101,7 +111,24 @@ func (e *APIError) Error() string {
 	return oneLine(text)
 }
 
-// isSaved reports whether the server is known to keep this answer under its key.
-func (e *APIError) isSaved() bool {
-	return e.Replayed || e.StatusCode == http.StatusPaymentRequired || e.StatusCode == http.StatusUnprocessableEntity
+// excerpt is the start of a body in which the protocol found no message. An HTML page starts with nothing of use.
+func (e *APIError) excerpt() string {
+	const length = 200
+	body := bytes.TrimSpace(e.Body)
+	if e.Message != "" || len(body) == 0 || wire.IsHTML(body) {
+		return ""
+	}
+	text := strings.ToValidUTF8(string(body[:min(len(body), length)]), "")
+	if len(body) > length {
+		text += "…"
+	}
+	return oneLine(": the body is " + text)
+}
+
+// redact applies to each text that DecodeError may have taken from the reply.
+func (e *APIError) redact(redact func(string) string) {
+	e.Code, e.Message, e.RequestID, e.DocURL = Code(redact(string(e.Code))), redact(e.Message), redact(e.RequestID), redact(e.DocURL)
+	for i, f := range e.Fields {
+		e.Fields[i] = FieldError{redact(f.Path), redact(f.Message), redact(f.Type)}
+	}
 }

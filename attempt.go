@@ -70,7 +70,7 @@ func (c *call) exchange(req *http.Request) verdict {
 	}
 	send := transport.Start(req, c.req.sendLimit(), c.req.timeout, ErrAttemptTimeout)
 	send.Request.Host, send.Request.Header = req.URL.Host, c.req.header(c.key)
-	c.reply = reply{req: &c.req, caller: req.Context(), send: send, into: &c.response, afterUnknown: c.history.unknown}
+	c.reply = reply{req: &c.req, caller: req.Context(), send: send, key: c.key, into: &c.response, afterUnknown: c.history.unknown}
 	defer c.reply.close()
 
 	v := c.reply.receive()

@@ -35,8 +35,8 @@ func TestCreateTextAllocatesLittle(t *testing.T) {
 	via, req := echoCard()
 	client := newClient(t, via)
 	allocs := testing.AllocsPerRun(200, func() { noError(t, errOf(client.Cards.CreateText(context.Background(), req))) })
-	if allocs > 55 {
-		t.Errorf("%v allocations, want at most 55", allocs)
+	if allocs > 50 {
+		t.Errorf("%v allocations, want at most 50", allocs)
 	}
 }
 

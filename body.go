@@ -44,6 +44,9 @@ func encodeBody(in any) (RawBody, error) {
 	case []byte:
 		return RawBody{}, errors.New("a []byte body would be sent as a base64 string: wrap it in RawBody or json.RawMessage")
 	}
+	if wire.IsReader(in) {
+		return RawBody{}, fmt.Errorf("the body is a reader (%T), which a retry could not read again: pass its bytes in a RawBody", in)
+	}
 	data, err := json.Marshal(in)
 	if err != nil {
 		return RawBody{}, fmt.Errorf("the body cannot be encoded as JSON: %w", err)

@@ -64,7 +64,7 @@ type CardService struct{ client *Client }
 // CreateText creates a card from Markdown. Its retries share one idempotency key,
 // so they do not repeat a saved write. The shape of the reply is assumed.
 func (s *CardService) CreateText(ctx context.Context, req CreateTextCardRequest, opts ...CallOption) (*Card, error) {
-	return endpoint.Call(ctx, s.client.Do, endpoint.Request{
+	return endpoint.Call(ctx, clientOf(s).Do, endpoint.Request{
 		Name: "Cards.CreateText", Method: http.MethodPost, Route: "/v1/cards/text", Body: req,
 	}, checkCard, opts)
 }
@@ -73,7 +73,7 @@ func (s *CardService) CreateText(ctx context.Context, req CreateTextCardRequest,
 // key, so it is safe to repeat at any time: use it to sync records. The fields
 // of the request and the reply are assumed.
 func (s *CardService) UpsertByExternalID(ctx context.Context, externalID string, req UpsertCardRequest, opts ...CallOption) (*Card, error) {
-	return endpoint.Call(ctx, s.client.Do, endpoint.Request{
+	return endpoint.Call(ctx, clientOf(s).Do, endpoint.Request{
 		Name: "Cards.UpsertByExternalID", Method: http.MethodPut,
 		Route: "/v1/cards-by-external-id/{external_id}", IDs: []string{externalID}, Body: req,
 	}, checkCard, opts)
@@ -81,14 +81,14 @@ func (s *CardService) UpsertByExternalID(ctx context.Context, externalID string,
 
 // Get returns a card, or an error that matches [ErrNotFound]. The route is assumed.
 func (s *CardService) Get(ctx context.Context, id string, opts ...CallOption) (*Card, error) {
-	return endpoint.Call(ctx, s.client.Do, endpoint.Request{
+	return endpoint.Call(ctx, clientOf(s).Do, endpoint.Request{
 		Name: "Cards.Get", Method: http.MethodGet, Route: "/v1/cards/{id}", IDs: []string{id},
 	}, checkCard, opts)
 }
 
 // Update changes a card, under a key. The route is assumed.
 func (s *CardService) Update(ctx context.Context, id string, req UpdateCardRequest, opts ...CallOption) (*Card, error) {
-	return endpoint.Call(ctx, s.client.Do, endpoint.Request{
+	return endpoint.Call(ctx, clientOf(s).Do, endpoint.Request{
 		Name: "Cards.Update", Method: http.MethodPatch, Route: "/v1/cards/{id}", IDs: []string{id}, Body: req,
 	}, checkCard, opts)
 }
@@ -96,16 +96,16 @@ func (s *CardService) Update(ctx context.Context, id string, req UpdateCardReque
 // Delete deletes a card. A 404 is [ErrNotFound], unless an earlier attempt may
 // have deleted the card: then it is success. The route is assumed.
 func (s *CardService) Delete(ctx context.Context, id string, opts ...CallOption) error {
-	return endpoint.Into(ctx, s.client.Do, endpoint.Request{
+	return endpoint.Into(ctx, clientOf(s).Do, endpoint.Request{
 		Name: "Cards.Delete", Method: http.MethodDelete, Route: "/v1/cards/{id}", IDs: []string{id},
 	}, nil, opts)
 }
 
 // List returns one page of cards. The route is assumed.
 func (s *CardService) List(ctx context.Context, params ListCardsParams, opts ...CallOption) (*CardPage, error) {
-	return endpoint.Call(ctx, s.client.Do, endpoint.Request{
+	return endpoint.List(ctx, clientOf(s).Do, endpoint.Request{
 		Name: "Cards.List", Method: http.MethodGet, Route: "/v1/cards", Query: pageQuery(params.Cursor, params.Limit),
-	}, func(page *CardPage) error { return checkItems(page.Items, checkCard) }, opts)
+	}, func(page *CardPage) *[]Card { return &page.Items }, checkCard, opts)
 }
 
 // All yields every card from params.Cursor on, and holds one page at a time.

@@ -14,7 +14,7 @@ type CatalogService struct{ client *Client }
 // shapes are not known, so both are yours, as for [Client.Do]. It only reads, so
 // it has no key and is retried freely.
 func (s *CatalogService) Resolve(ctx context.Context, in, out any, opts ...CallOption) error {
-	return endpoint.Into(ctx, s.client.Do, endpoint.Request{
+	return endpoint.Into(ctx, clientOf(s).Do, endpoint.Request{
 		Name: "Catalog.Resolve", Method: http.MethodPost, Route: "/v1/catalog/resolve", Body: in, ReadOnly: true,
 	}, out, opts)
 }

@@ -74,7 +74,7 @@ func (s *ChatService) Ask(ctx context.Context, req ChatRequest, opts ...CallOpti
 }
 
 func (s *ChatService) send(ctx context.Context, name string, req ChatRequest, sink eventSink, opts []CallOption) error {
-	return endpoint.Into(ctx, s.client.Do, endpoint.Request{
+	return endpoint.Into(ctx, clientOf(s).Do, endpoint.Request{
 		Name: name, Method: http.MethodPost, Route: "/v1/chat", Body: req, KeyField: "request_id",
 	}, sink, opts)
 }

@@ -1,40 +1,24 @@
 package sursa
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/sursa-go/sursa/gen"
 	"github.com/sursa-go/sursa/internal/endpoint"
 	"github.com/sursa-go/sursa/internal/rejoin"
+	"github.com/sursa-go/sursa/internal/wire"
 )
 
 // parseChatEvent decodes an event that follows soFar bytes of text.
 func parseChatEvent(eventType, data string, soFar int) (ChatEvent, error) {
 	event := ChatEvent{Type: eventType, Data: json.RawMessage(data)}
-	var err error
-	switch {
-	case eventType == ChatEventDelta:
-		var delta gen.ChatDelta
-		if err = json.Unmarshal(event.Data, &delta); err == nil {
-			err = endpoint.Require("text", delta.Text != nil)
-		}
-		if err == nil {
-			event.Text = *delta.Text
-		}
-	case eventType == ChatEventSources:
-		var sources gen.ChatSources
-		if err = json.Unmarshal(event.Data, &sources); err == nil {
-			event.Sources, err = sources.Items, endpoint.Require("items", sources.Items != nil)
-		}
-	case eventType == ChatEventDone && data != "":
-		var done gen.ChatDone
-		err = json.Unmarshal(event.Data, &done)
-		event.ConversationID = done.ConversationID
-	}
-	if soFar+len(event.Text) > maxReplySize {
-		err = errReplyTooLarge
+	err := event.decode()
+	if soFar+len(event.Text) > wire.MaxBodySize {
+		err = wire.ErrBodyTooLarge
 	}
 	if err != nil {
 		return event, fmt.Errorf("%w: a %s event: %w", ErrUnexpectedResponse, eventType, err)
@@ -42,29 +26,74 @@ func parseChatEvent(eventType, data string, soFar int) (ChatEvent, error) {
 	return event, nil
 }
 
+// decode fills in the fields of a known event from its Data. A field may be null, but not absent.
+func (e *ChatEvent) decode() error {
+	switch {
+	case e.Type == ChatEventDelta:
+		var delta gen.ChatDelta
+		if err := json.Unmarshal(e.Data, &delta); err != nil || delta.Text == nil {
+			return cmp.Or(err, endpoint.Require("text", wire.HasField(e.Data, "text")))
+		}
+		e.Text = *delta.Text
+	case e.Type == ChatEventSources:
+		if err := wire.CheckDensity(e.Data); err != nil {
+			return err
+		}
+		var sources gen.ChatSources
+		if err := json.Unmarshal(e.Data, &sources); err != nil || sources.Items == nil {
+			e.Sources = []ChatSource{}
+			return cmp.Or(err, endpoint.Require("items", wire.HasField(e.Data, "items")))
+		}
+		e.Sources = sources.Items
+	case e.Type == ChatEventDone && len(e.Data) > 0:
+		var done gen.ChatDone
+		err := json.Unmarshal(e.Data, &done)
+		e.ConversationID = done.ConversationID
+		return err
+	}
+	return nil
+}
+
 // chatCollector is the sink of Ask.
 type chatCollector struct {
-	text   strings.Builder
-	answer ChatAnswer
+	text     strings.Builder
+	answer   ChatAnswer
+	sawDelta bool
+	unknown  []string // the first few event types that it does not know
 }
 
 func (c *chatCollector) restart() { *c = chatCollector{} }
 
 func (c *chatCollector) accept(eventType, data string) (bool, error) {
 	event, err := parseChatEvent(eventType, data, c.text.Len())
-	c.text.WriteString(event.Text)
-	c.answer.Text, c.answer.ConversationID = c.text.String(), event.ConversationID
-	if eventType == ChatEventSources {
+	switch {
+	case err != nil:
+		return true, err
+	case eventType == ChatEventDelta:
+		c.text.WriteString(event.Text)
+		c.sawDelta = true
+	case eventType == ChatEventSources:
 		c.answer.Sources = event.Sources
+	case eventType == ChatEventDone && !c.sawDelta && c.unknown != nil:
+		// The text may have been in those events, and an empty answer would hide that.
+		return true, fmt.Errorf("%w: the answer has no %q event, only events named %.60q: use Chat.Stream to read them", ErrUnexpectedResponse, ChatEventDelta, c.unknown)
+	case eventType == ChatEventDone:
+		c.answer.Text, c.answer.ConversationID = c.text.String(), event.ConversationID
+		return true, nil
+	case len(c.unknown) < 4 && !slices.Contains(c.unknown, eventType):
+		c.unknown = append(c.unknown, eventType)
 	}
-	return eventType == ChatEventDone, err
+	return false, nil
 }
 
 // chatRelay is the sink of Stream. It joins the streams of all attempts into one.
 type chatRelay struct {
-	yield   func(ChatEvent, error) bool
-	joined  rejoin.Stream
-	sources *ChatEvent // the latest that came while the stream was catching up
+	yield  func(ChatEvent, error) bool
+	joined rejoin.Stream
+
+	// The latest sources that came while the stream was catching up, if they are new.
+	sources   *ChatEvent
+	sourcesID rejoin.Event
 }
 
 func (r *chatRelay) restart() {
@@ -74,39 +103,48 @@ func (r *chatRelay) restart() {
 
 func (r *chatRelay) accept(eventType, data string) (bool, error) {
 	event, err := parseChatEvent(eventType, data, r.joined.Position())
-	if err != nil {
-		return true, err
-	}
-	behind := r.joined.Behind()
-	fresh, same := r.joined.Text(event.Text)
 	switch {
-	case !behind:
-		return r.deliver(event), nil
-	case !same || eventType == ChatEventDone:
+	case err != nil:
+		return true, err
+	case event.Text != "":
+		return r.acceptText(event)
+	case eventType == ChatEventDone && r.joined.Behind():
 		return true, ErrStreamDiverged
+	}
+	id, fresh := r.joined.Event(eventType, data)
+	switch {
+	case fresh && !r.joined.Behind():
+		r.joined.Delivered(id)
+		return r.deliver(event), nil
+	case eventType == ChatEventSources && fresh:
+		r.sources, r.sourcesID = new(event), id
 	case eventType == ChatEventSources:
-		r.sources = new(event)
+		r.sources = nil
 	}
-	if r.joined.Behind() {
-		return false, nil
-	}
-	return r.resume(event, fresh)
+	return false, nil
 }
 
-// resume takes the delta with which a stream catches up. Its new text is fresh.
-func (r *chatRelay) resume(event ChatEvent, fresh string) (bool, error) {
-	if r.sources != nil && r.deliver(*r.sources) {
-		return true, nil
+func (r *chatRelay) acceptText(event ChatEvent) (bool, error) {
+	fresh, same := r.joined.Text(event.Text)
+	if !same {
+		return true, ErrStreamDiverged
+	}
+	if sources := r.sources; sources != nil && !r.joined.Behind() {
+		r.joined.Delivered(r.sourcesID)
+		if r.sources = nil; r.deliver(*sources) {
+			return true, nil
+		}
 	}
 	if fresh == "" {
 		return false, nil
 	}
-	// Data loses the repeated text too, for a caller who forwards it.
-	trimmed, err := mergeFields(RawBody{Data: event.Data}, map[string]any{"text": fresh})
-	if err != nil {
-		return true, fmt.Errorf("%w: a delta event is not valid UTF-8", ErrUnexpectedResponse)
+	if fresh != event.Text { // Data loses the repeated text too, for a caller who forwards it
+		trimmed, err := mergeFields(RawBody{Data: event.Data}, map[string]any{"text": fresh})
+		if err != nil {
+			return true, fmt.Errorf("%w: a delta event is not valid UTF-8", ErrUnexpectedResponse)
+		}
+		event.Text, event.Data = fresh, trimmed.Data
 	}
-	event.Text, event.Data = fresh, trimmed.Data
 	return r.deliver(event), nil
 }
 

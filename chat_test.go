@@ -75,6 +75,7 @@ func transcript(t testing.TB, client *sursa.Client) (string, error) {
 }
 
 func TestStream(t *testing.T) {
+	const usage = "event: usage\ndata: 1\n\n"
 	const errorEvent = "event: error\ndata: {\"error\":{\"code\":\"chat.failed\"}}\n\n"
 	for name, r := range map[string]struct {
 		steps    steps
@@ -82,25 +83,34 @@ func TestStream(t *testing.T) {
 		attempts int
 		err      error
 	}{
-		"whole":                   {steps{events(deltas("a", "b") + sources("s") + done + deltas("late"))}, "ab[s][donec1]", 1, nil},
-		"odd events":              {steps{events("event: usage\ndata: 1\n\nid: 7\n\ndata: x\n\nevent: done\n\n")}, "[usage][message][done]", 1, nil},
-		"after a 503":             {steps{failure(503), events(deltas("a") + done)}, "a[donec1]", 2, nil},
-		"cut, then split anew":    {steps{events(deltas("ab", "c"), drop), events(deltas("a", "bcd", "e") + done)}, "abcde[donec1]", 2, nil},
-		"stalled":                 {steps{events(deltas("a"), stall), events(deltas("ab") + done)}, "ab[donec1]", 2, nil},
-		"cut while catching up":   {steps{events(deltas("abc")), events(deltas("a")), events(deltas("abc") + done)}, "abc[donec1]", 3, nil},
-		"latest sources follow":   {steps{events(sources("1") + deltas("ab")), events(sources("2") + "event: usage\n\n" + deltas("a") + sources("3") + deltas("bc") + done)}, "[1]ab[3]c[donec1]", 2, nil},
-		"never finished":          {steps{events(deltas("a", "b"))}, "ab", 5, sursa.ErrStreamIncomplete},
-		"done is cut":             {steps{events(deltas("a") + strings.TrimSuffix(done, "\n"))}, "a", 5, sursa.ErrStreamIncomplete},
-		"cut, then no connection": {steps{events(deltas("a"), drop), drop}, "a", 5, sursa.ErrStreamIncomplete},
-		"cut, then only 503":      {steps{events(deltas("a"), drop), failure(503)}, "a", 5, sursa.ErrStreamIncomplete},
-		"different answer":        {steps{events(deltas("yes")), events(deltas("yo!!") + done)}, "yes", 2, sursa.ErrStreamDiverged},
-		"shorter answer":          {steps{events(deltas("yes")), events(deltas("ye") + done)}, "yes", 2, sursa.ErrStreamDiverged},
-		"error event":             {steps{events(deltas("a")), events(deltas("a") + errorEvent + done)}, "a", 2, sursa.Code("chat.failed")},
-		"event over 1 MiB":        {steps{events(deltas("a", strings.Repeat("x", 1<<20)) + done)}, "a", 1, sursa.ErrUnexpectedResponse},
-		"delta with no text":      {steps{events("event: delta\ndata: {\"content\":\"a\"}\n\n" + done)}, "", 1, sursa.ErrUnexpectedResponse},
-		"sources with no items":   {steps{events("event: sources\ndata: {}\n\n" + done)}, "", 1, sursa.ErrUnexpectedResponse},
-		"done that is no JSON":    {steps{events("event: done\ndata: bye\n\n")}, "", 1, sursa.ErrUnexpectedResponse},
-		"no event stream":         {steps{reply(200, "<html>"+done)}, "", 1, sursa.ErrUnexpectedResponse},
+		"whole":                     {steps{events(deltas("a", "b") + sources("s") + done + deltas("late"))}, "ab[s][donec1]", 1, nil},
+		"odd events":                {steps{events("event: usage\ndata: 1\n\nid: 7\n\ndata: x\n\nevent: done\n\n")}, "[usage][message][done]", 1, nil},
+		"after a 503":               {steps{failure(503), events(deltas("a") + done)}, "a[donec1]", 2, nil},
+		"cut, then split anew":      {steps{events(deltas("ab", "c"), drop), events(deltas("a", "bcd", "e") + done)}, "abcde[donec1]", 2, nil},
+		"stalled":                   {steps{events(deltas("a"), stall), events(deltas("ab") + done)}, "ab[donec1]", 2, nil},
+		"cut while catching up":     {steps{events(deltas("abc")), events(deltas("a")), events(deltas("abc") + done)}, "abc[donec1]", 3, nil},
+		"latest sources follow":     {steps{events(sources("1") + deltas("ab")), events(sources("2") + "event: usage\n\n" + deltas("a") + sources("3") + deltas("bc") + done)}, "[1]ab[3]c[donec1]", 2, nil},
+		"never finished":            {steps{events(deltas("a", "b"))}, "ab", 5, sursa.ErrStreamIncomplete},
+		"done is cut":               {steps{events(deltas("a") + strings.TrimSuffix(done, "\n"))}, "a", 5, sursa.ErrStreamIncomplete},
+		"cut, then no connection":   {steps{events(deltas("a"), drop), drop}, "a", 5, sursa.ErrStreamIncomplete},
+		"cut, then only 503":        {steps{events(deltas("a"), drop), failure(503)}, "a", 5, sursa.ErrStreamIncomplete},
+		"different answer":          {steps{events(deltas("yes")), events(deltas("yo!!") + done)}, "yes", 2, sursa.ErrStreamDiverged},
+		"shorter answer":            {steps{events(deltas("yes")), events(deltas("ye") + done)}, "yes", 2, sursa.ErrStreamDiverged},
+		"error event":               {steps{events(deltas("a")), events(deltas("a") + errorEvent + done)}, "a", 2, sursa.Code("chat.failed")},
+		"event over 1 MiB":          {steps{events(deltas("a", strings.Repeat("x", 1<<20)) + done)}, "a", 1, sursa.ErrUnexpectedResponse},
+		"delta with no text":        {steps{events("event: delta\ndata: {\"content\":\"a\"}\n\n" + done)}, "", 1, sursa.ErrUnexpectedResponse},
+		"sources with no items":     {steps{events("event: sources\ndata: {}\n\n" + done)}, "", 1, sursa.ErrUnexpectedResponse},
+		"done that is no JSON":      {steps{events("event: done\ndata: bye\n\n")}, "", 1, sursa.ErrUnexpectedResponse},
+		"no event stream":           {steps{reply(200, done)}, "", 1, sursa.ErrUnexpectedResponse},
+		"a sign-in page":            {steps{reply(200, "<html>"+done), events(deltas("a") + done)}, "a[donec1]", 2, nil},
+		"an error in a 200":         {steps{reply(200, envelope("chat.off"))}, "", 1, sursa.Code("chat.off")},
+		"null text":                 {steps{events("event: delta\ndata: {\"text\":null}\n\n" + deltas("a") + done)}, "a[donec1]", 1, nil},
+		"cut after the sources":     {steps{events(deltas("a") + sources("s")), events(deltas("a") + sources("s") + done)}, "a[s][donec1]", 2, nil},
+		"cut before any text":       {steps{events(sources("s")), events(sources("s") + deltas("a") + done)}, "[s]a[donec1]", 2, nil},
+		"the same sources first":    {steps{events(sources("s") + deltas("a")), events(sources("s") + deltas("ab") + done)}, "[s]ab[donec1]", 2, nil},
+		"cut between equal events":  {steps{events(deltas("a") + usage), events(deltas("a") + usage + usage + done)}, "a[usage][usage][donec1]", 2, nil},
+		"event after another split": {steps{events(deltas("a") + usage), events(deltas("ab") + usage + done)}, "a[usage]b[donec1]", 2, nil},
+		"new sources outlive a cut": {steps{events(deltas("ab")), events(sources("s") + deltas("a")), events(sources("s") + deltas("ab") + done)}, "ab[s][donec1]", 3, nil},
 	} {
 		bubble(t, name, func(t *testing.T) {
 			s := newScript(t, r.steps...)
@@ -126,6 +136,34 @@ func TestErrorEventIsAnAPIErrorWithStatus200(t *testing.T) {
 	s := newScript(t, events("event: error\ndata: "+envelope("chat.failed")+"\n\n"))
 	e := as[*sursa.APIError](t, errOf(newClient(t, s.transport).Chat.Ask(t.Context(), question())))
 	equal(t, "error", e.Error(), "200 chat.failed: it failed (request ID req_1)")
+}
+
+func TestAskDoesNotHideTextInUnknownEvents(t *testing.T) {
+	ask := func(stream string) (*sursa.ChatAnswer, error) {
+		return newClient(t, newScript(t, events(stream+done)).transport).Chat.Ask(t.Context(), question())
+	}
+	const tokens = "event: ping\n\nevent: token\ndata: {\"text\":\"Yes\"}\n\n"
+	_, err := ask(tokens)
+	is(t, err, sursa.ErrUnexpectedResponse)
+	says(t, err, `"token"`)
+
+	noError(t, errOf(ask("")))
+	answer, err := ask(tokens + deltas("a") + "event: sources\ndata: {\"items\":null}\n\n")
+	noError(t, err)
+	equal(t, "answer", fmt.Sprint(*answer), "{a c1 []}")
+}
+
+func TestPanicInTheCallersLoopEndsTheHookAndGoesOn(t *testing.T) {
+	var ended []error
+	client := newClient(t, newScript(t, events(deltas("a")+done)).transport, recordEnds(&ended))
+	defer func() {
+		equal(t, "panic", recover(), "the caller's")
+		equal(t, "ends", len(ended), 1)
+		says(t, ended[0], "panic", "outcome unknown")
+	}()
+	for range client.Chat.Stream(t.Context(), question()) {
+		panic("the caller's")
+	}
 }
 
 func TestAskStartsOver(t *testing.T) {

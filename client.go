@@ -79,7 +79,7 @@ func NewPooledTransport() *http.Transport { return transport.New() }
 // KeyScope is equal for two clients whose idempotency keys the server keeps
 // together, which is when they have the same address and API key. It reveals
 // neither. Store it beside a key: under another scope, the key protects nothing.
-func (c *Client) KeyScope() string { return c.credential.keyScope }
+func (c *Client) KeyScope() string { return c.orUnusable().credential.keyScope }
 
 // Do calls any route, with the same keys, retries and errors as a typed method.
 //
@@ -94,12 +94,26 @@ func (c *Client) Do(ctx context.Context, method, path string, in, out any, opts 
 	if !typed {
 		spec = &endpoint.Request{Name: operationDo, Method: method, Route: path, Body: in}
 	}
+	c = c.orUnusable()
 	call := &call{req: request{engine: c.engine, credential: c.credential}}
 	call.req.build(spec, out, opts)
 	return call.run(ctx)
 }
 
 const operationDo = "Do"
+
+// orUnusable stands in for a Client that NewClient did not make. Its calls are
+// refused like any others, so they still run their hooks and keep their receipts.
+func (c *Client) orUnusable() *Client {
+	if c != nil && c.engine != nil {
+		return c
+	}
+	protocol, _ := Protocol{}.complete() // the conventions are valid
+	return &Client{
+		engine:     &engine{protocol: protocol, unusable: errors.New("the Client is nil or zero: make it with NewClient")},
+		credential: &credential{redact: redactor(nil)},
+	}
+}
 
 // engine is what all the calls of a client have in common, apart from the API key.
 type engine struct {
@@ -109,6 +123,7 @@ type engine struct {
 	logger     *slog.Logger
 	defaults   settings
 	pacer      *pace.Pacer // nil if pacing is off
+	unusable   error       // set if no constructor made it
 }
 
 func newEngine(cfg *clientConfig, protocol Protocol) (*engine, error) {
@@ -146,4 +161,12 @@ func findAddress(given string, p *Protocol) (wire.Address, error) {
 		name += " in $" + p.BaseURLEnv
 	}
 	return wire.ParseAddress(name, address, p.PathPrefix)
+}
+
+// clientOf returns a service's client. In a zero Client the services are nil, and so is the result.
+func clientOf[S ~struct{ client *Client }](service *S) *Client {
+	if service == nil {
+		return nil
+	}
+	return struct{ client *Client }(*service).client
 }

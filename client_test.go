@@ -8,11 +8,11 @@ import (
 	"net/http"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/oapi-codegen/nullable"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/surfais"
 )
 
 // firstRequest returns what a client with only these options would send. Nothing leaves the process.
@@ -120,8 +120,6 @@ func TestBadCallIsRefusedUnsent(t *testing.T) {
 		{create(sursa.WithIdempotencyKey("a\nb")), "printable ASCII"},
 		{create(sursa.WithIdempotencyKey("a ")), "space"},
 		{c.Cards.Delete(ctx, "a", sursa.WithIdempotencyKey("")), "key is empty"},
-		{create(sursa.WithResend(time.Now())), "add WithIdempotencyKey"},
-		{create(sursa.WithResend(time.Time{}), sursa.WithIdempotencyKey("k")), "zero time"},
 		{create(sursa.WithReadOnly()), "this call writes"},
 		{c.Do(ctx, "PUT", "/v1/x", nil, nil, sursa.WithReadOnly()), "this call writes"},
 		{c.Do(ctx, "PATCH", "/v1/x", nil, nil, sursa.WithReadOnly()), "this call writes"},
@@ -217,4 +215,27 @@ func TestCallHeadersOverrideTheClientsForThatCallOnly(t *testing.T) {
 		h := s.requests()[i].Header
 		equal(t, "headers", strings.Join(h["X-Team"], ",")+" "+h.Get("User-Agent"), want)
 	}
+}
+
+func TestZeroClientIsRefused(t *testing.T) {
+	ctx := t.Context()
+	var c sursa.Client
+	var other surfais.Client
+	errs := []error{
+		c.Do(ctx, "POST", "/v1/x", nil, nil), (*sursa.Client)(nil).Do(ctx, "GET", "/v1/x", nil, nil),
+		errOf(c.Cards.CreateText(ctx, refunds())), new(sursa.CardService).Delete(ctx, "a"), errOf(c.Webhooks.Get(ctx, "a")),
+		errOf(c.Chat.Ask(ctx, question())), errOf(c.Search.Query(ctx, sursa.SearchRequest{})), c.Catalog.Resolve(ctx, 1, nil),
+		errOf(c.Sources.PutDocument(ctx, "a", "b", sursa.PutDocumentRequest{})),
+		other.Do(ctx, "GET", "/v1/x", nil, nil), other.Prompts.Delete(ctx, "o", "p"),
+		errOf(other.ScanRequests.Create(ctx, "o", "b")), errOf(other.WebhookEndpoints.RotateSecret(ctx, "e")),
+	}
+	for _, err := range c.Cards.All(ctx, sursa.ListCardsParams{}) {
+		errs = append(errs, err)
+	}
+	for _, err := range errs {
+		is(t, err, sursa.ErrInvalidArgument)
+		says(t, err, "NewClient")
+		equal(t, "outcome", sursa.OutcomeOf(err), notApplied)
+	}
+	equal(t, "key scopes", c.KeyScope()+other.KeyScope(), "")
 }

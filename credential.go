@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/sursa-go/sursa/internal/wire"
@@ -32,9 +33,6 @@ func findAPIKey(given string, p *Protocol) (string, error) {
 	return key, nil
 }
 
-// minRedactedLength keeps a test key such as "k" from mangling every message.
-const minRedactedLength = 8
-
 func newCredential(apiKey string, p *Protocol) (*credential, error) {
 	authorized := http.Header{}
 	p.Authorize(authorized, apiKey)
@@ -54,13 +52,27 @@ func newCredential(apiKey string, p *Protocol) (*credential, error) {
 	return &credential{
 		headers:  func() []wire.Field { return headers },
 		carriers: carriers,
-		redact: func(text string) string {
-			if len(apiKey) < minRedactedLength {
-				return text
-			}
-			return strings.ReplaceAll(text, apiKey, "[redacted]")
-		},
+		redact:   redactor(append(secretsIn(authorized.Get("Authorization")), apiKey)),
 	}, nil
+}
+
+// secretsIn returns the forms in which a server might echo the value of a header such as Authorization.
+func secretsIn(value string) []string {
+	token := value[strings.LastIndexByte(value, ' ')+1:]
+	if user, password, ok := (&http.Request{Header: http.Header{"Authorization": {value}}}).BasicAuth(); ok {
+		return []string{token, user, password}
+	}
+	return []string{token}
+}
+
+func redactor(secrets []string) func(string) string {
+	secrets = slices.Compact(secrets)
+	return func(text string) string {
+		for _, secret := range secrets {
+			text = wire.Redact(text, secret)
+		}
+		return text
+	}
 }
 
 // keyScope is stored by users, so its form must never change.

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
+	"slices"
 	"strings"
 	"unicode"
 )
@@ -21,6 +23,10 @@ var (
 	// ErrKeyExpired ends a call whose outcome is unknown once 23/24 of its key's
 	// lifetime has passed since the first send. Another could repeat the write.
 	ErrKeyExpired = errors.New("the idempotency key is too old to send again: check whether the write happened")
+	// ErrKeyScopeChanged is a [Receipt] of a write that may have been applied under
+	// another API key or address. Its key protects nothing here, so nothing is sent.
+	ErrKeyScopeChanged = errors.New("the write may have been sent under another API key or address, where its idempotency key belongs: " +
+		"send it with those, or check whether the write happened")
 	// ErrStreamIncomplete is a stream that began and was never read to its end.
 	ErrStreamIncomplete = errors.New("the stream ended early")
 	// ErrStreamDiverged is a resumed stream that does not repeat the text that
@@ -38,9 +44,11 @@ func IsRetryable(err error) bool {
 type CallError struct {
 	Operation, Method, Path string // as in [Call]
 
-	// IdempotencyKey makes sending the call again safe. It is the first of any
-	// chain of successor keys, and empty if the call has no key.
+	// IdempotencyKey is the call's key, or empty if it has none. If the call
+	// moved on to other keys (see [ActionRetryNewKey]), this is the first.
 	IdempotencyKey string
+	// Receipt lets [WithReceipt] send the call again safely. It is zero for a read.
+	Receipt Receipt
 	// Attempts is 0 if nothing was tried. Waits on a key count, so it may pass MaxAttempts.
 	Attempts  int
 	Outcome   Outcome
@@ -48,6 +56,8 @@ type CallError struct {
 	// Err matches the last [*APIError], the transport's last error and the
 	// context's error, whichever there were.
 	Err error
+
+	onlyReads bool
 }
 
 // Unwrap returns Err.
@@ -63,21 +73,37 @@ func (e *CallError) Error() string {
 	if e.Attempts == 1 {
 		attempts = "1 attempt"
 	}
-	return oneLine(fmt.Sprintf("sursa: %s: %v; %s, outcome %v%s", operation, e.Err, attempts, e.Outcome, e.advice()))
+	text := fmt.Sprintf("sursa: %s: %v; %s", operation, e.Err, attempts)
+	if !e.onlyReads {
+		text += fmt.Sprintf(", outcome %v%s", e.Outcome, e.advice())
+	}
+	return oneLine(text)
 }
 
 func (e *CallError) advice() string {
-	reply, _ := errors.AsType[*APIError](e.Err)
+	var underKey string
+	if e.IdempotencyKey != "" {
+		underKey = " under idempotency key " + e.IdempotencyKey
+	}
 	switch {
-	case e.IdempotencyKey == "":
 	case e.Outcome == OutcomeUnknown && e.Retryable:
-		return ": send it again under idempotency key " + e.IdempotencyKey
+		return underKey + ": to send it again, pass the error's Receipt to WithReceipt"
 	case e.Outcome == OutcomeUnknown:
-		return " under idempotency key " + e.IdempotencyKey
-	case e.Outcome == OutcomeNotApplied && !e.Retryable && reply != nil && reply.isSaved():
-		return ": once mended, the request needs a new key"
+		return underKey
+	case e.Outcome == OutcomeNotApplied && !e.Retryable && underKey != "" && endedInSaved4xx(e.Err):
+		return ": fix the request and send it with a new idempotency key"
 	}
 	return ""
+}
+
+// endedInSaved4xx reports whether the last attempt got an answer that the server
+// may have saved under the key. That is any 4xx but a 401, which has no account to be saved in.
+func endedInSaved4xx(cause error) bool {
+	if earlier, ok := errors.AsType[*earlierCause](cause); ok && errors.As(earlier, new(*APIError)) {
+		return false
+	}
+	e, ok := errors.AsType[*APIError](cause)
+	return ok && e.StatusCode/100 == 4 && e.StatusCode != http.StatusUnauthorized
 }
 
 func invalid(cause error) error { return fmt.Errorf("%w: %w", ErrInvalidArgument, cause) }
@@ -104,38 +130,41 @@ func clip(text string) string {
 	return strings.ToValidUTF8(text[:limit], "") + "…"
 }
 
-// causes is like the result of errors.Join, on one line.
+// causes is like the result of errors.Join, on one line. It is used through a
+// pointer, since errors must be comparable and slices are not.
 type causes []error
 
-func (c causes) Unwrap() []error { return c }
+func (c *causes) Unwrap() []error { return *c }
 
-func (c causes) Error() string {
-	texts := make([]string, len(c))
-	for i, err := range c {
+func (c *causes) Error() string {
+	texts := make([]string, len(*c))
+	for i, err := range *c {
 		texts[i] = err.Error()
 	}
 	return strings.Join(texts, "; ")
 }
 
+// joinCauses leaves out the errors that are nil. At least one must not be.
 func joinCauses(errs ...error) error {
-	var all causes
-	for _, err := range errs {
-		if err != nil {
-			all = append(all, err)
-		}
-	}
+	all := causes(slices.DeleteFunc(errs, func(err error) bool { return err == nil }))
 	if len(all) == 1 {
 		return all[0]
 	}
-	return all
+	return &all
 }
 
-// interruption marks an attempt that the caller's context ended. It does not
-// replace the network's last error in the history.
+// earlierCause is what went wrong in an attempt before the last.
+type earlierCause struct{ err error }
+
+func (e *earlierCause) Error() string { return "also: " + e.err.Error() }
+func (e *earlierCause) Unwrap() error { return e.err }
+
+// interruption is the error of a context that has ended. It does not replace
+// the network's last error in the history.
 type interruption struct{ err error }
 
-func (i interruption) Error() string { return i.err.Error() }
-func (i interruption) Unwrap() error { return i.err }
+func (i *interruption) Error() string { return i.err.Error() }
+func (i *interruption) Unwrap() error { return i.err }
 
 // contextError matches ctx.Err(), and the cause that the caller gave, if any.
 func contextError(ctx context.Context) error {

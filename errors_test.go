@@ -1,9 +1,14 @@
 package sursa_test
 
 import (
+	"bytes"
+	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 	"testing"
@@ -37,7 +42,7 @@ func TestValidationErrorListsItsFields(t *testing.T) {
 	equal(t, "fields as wanted", slices.Equal(as[*sursa.APIError](t, err).Fields, want), true)
 	equal(t, "text", err.Error(), "sursa: Cards.CreateText: 422 validation.failed: request validation failed "+
 		"[body.title: too short] [body.tags.0: not a string] (request ID new); "+
-		"1 attempt, outcome not applied: once mended, the request needs a new key")
+		"1 attempt, outcome not applied: fix the request and send it with a new idempotency key")
 }
 
 func TestOddErrorBodiesGiveWhatTheyHave(t *testing.T) {
@@ -77,7 +82,7 @@ func TestLastErrorsSurviveTheRetries(t *testing.T) {
 		_, err := newClient(t, s.transport).Cards.CreateText(t.Context(), refunds(), sursa.WithIdempotencyKey("k"))
 		is(t, err, io.ErrUnexpectedEOF, sursa.Code("api.down"))
 		equal(t, "text", err.Error(), "sursa: Cards.CreateText: unexpected EOF; also: 503 api.down: it failed (request ID req_1); "+
-			"5 attempts, outcome unknown: send it again under idempotency key k")
+			"5 attempts, outcome unknown under idempotency key k: to send it again, pass the error's Receipt to WithReceipt")
 	})
 }
 
@@ -89,6 +94,11 @@ func TestNewKeyIsAdvisedOnlyWhenNothingWasApplied(t *testing.T) {
 		saved, newKey bool
 	}{
 		"402":                    {"POST", steps{failure(402)}, false, true},
+		"400":                    {"POST", steps{failure(400)}, false, true},
+		"403 after a 429":        {"POST", steps{failure(429), failure(403)}, false, true},
+		"429":                    {"POST", steps{failure(429)}, false, false},
+		"307 after a 429":        {"POST", steps{failure(429), failure(307)}, false, false},
+		"replayed 401":           {"POST", steps{failure(401, "Idempotency-Replayed", "true")}, true, false},
 		"replayed 404":           {"POST", steps{saved}, true, true},
 		"replayed after a loss":  {"POST", steps{drop, saved}, true, false},
 		"422 after a 500":        {"POST", steps{failure(500), failure(422)}, false, false},
@@ -98,7 +108,7 @@ func TestNewKeyIsAdvisedOnlyWhenNothingWasApplied(t *testing.T) {
 		bubble(t, name, func(t *testing.T) {
 			text := newClient(t, newScript(t, r.steps...).transport).Do(t.Context(), r.method, "/v1/x", nil, nil).Error()
 			equal(t, text+": says saved", strings.Contains(text, "saved answer"), r.saved)
-			equal(t, text+": advises a new key", strings.Contains(text, "new key"), r.newKey)
+			equal(t, text+": advises a new key", strings.Contains(text, "new idempotency key"), r.newKey)
 		})
 	}
 }
@@ -120,4 +130,55 @@ func TestOutcomeOfOtherErrors(t *testing.T) {
 	wrapped := fmt.Errorf("job 7: %w", errOf(answering(t, 429, "").Cards.CreateText(t.Context(), refunds())))
 	equal(t, "wrapped", sursa.OutcomeOf(wrapped), notApplied)
 	equal(t, "wrapped is retryable", sursa.IsRetryable(wrapped), true)
+}
+
+func TestReadHasNoOutcomeToReport(t *testing.T) {
+	client := answering(t, 404, envelope("gone"))
+	omits(t, errOf(client.Cards.Get(t.Context(), "a")).Error()+errOf(client.Search.Query(t.Context(), sursa.SearchRequest{})).Error(), "outcome")
+}
+
+func TestBodyStandsInForAMissingMessage(t *testing.T) {
+	for body, want := range map[string]string{
+		`{"message":"address not allowed"}`:         `403 Forbidden: the body is {"message":"address not allowed"}`,
+		"address not\nallowed for " + apiKey:        "403 Forbidden: the body is address not allowed for [redacted]",
+		strings.Repeat("é", 500):                    "403 Forbidden: the body is " + strings.Repeat("é", 100) + "…",
+		"<html>address not allowed</html>":          "403 Forbidden",
+		`{"detail":"no","x":"address not allowed"}`: "403 Forbidden: no",
+	} {
+		var logged bytes.Buffer
+		_, err := newClient(t, replying(403, body), debugLogger(&logged)).Cards.Get(t.Context(), "a")
+		equal(t, "text", as[*sursa.APIError](t, err).Error(), want)
+		says(t, err, want)
+		omits(t, logged.String(), "address not", "é")
+	}
+}
+
+func TestErrorsCanBeCompared(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var attempts []sursa.Attempt
+		client := newClient(t, newScript(t, failure(503), partly(502, drop), drop).transport, recordAttempts(&attempts))
+		_, err := client.Cards.CreateText(t.Context(), refunds())
+		cause := as[*sursa.CallError](t, err).Err
+		is(t, err, cause, sursa.ErrServer)
+		equal(t, "distinct errors", len(map[error]bool{err: true, cause: true, attempts[1].Err: true}), 3)
+	})
+}
+
+func TestEchoedAPIKeyIsInNoCorner(t *testing.T) {
+	const key = "sk/live+0123456789"
+	for _, echo := range []string{key, `sk\/live+0123456789`, `\u0073k\u002Flive\u002b0123456789`, "sk%2Flive%2B0123456789"} {
+		body := strings.ReplaceAll(`{"detail":[{"loc":["K"],"msg":"K","type":"K"}],"error":{"code":"K","details":{"a":"K"},"doc_url":"K"}}`, "K", echo)
+		for _, status := range []int{200, 302, 401} {
+			var logged bytes.Buffer
+			via := replying(status, body, "X-Echo", "Bearer "+key, "X-Request-Id", key, "Location", "/?key="+url.QueryEscape(key))
+			_, err := newClient(t, via, sursa.WithAPIKey(key), debugLogger(&logged)).Cards.CreateText(t.Context(), refunds())
+			stored, marshalErr := json.Marshal(err)
+			noError(t, marshalErr)
+			omits(t, fmt.Sprint(err, string(stored), string(as[*sursa.APIError](t, err).Body), &logged), "0123456789")
+		}
+	}
+
+	basic := sursa.WithProtocol(sursa.Protocol{Authorize: func(h http.Header, key string) { (&http.Request{Header: h}).SetBasicAuth(key, "") }})
+	encoded := base64.StdEncoding.EncodeToString([]byte(apiKey + ":"))
+	says(t, newClient(t, replying(401, "bad: "+encoded), basic).Do(t.Context(), "GET", "/x", nil, nil), "bad: [redacted]")
 }

@@ -81,19 +81,31 @@ func ExampleDeriveIdempotencyKey() {
 func ExampleOutcomeOf() {
 	client, fake, stop := exampleClient()
 	defer stop()
+	fake.Inject(sursatest.Fault{Status: 400})
+	fake.Inject(sursatest.Fault{AfterApply: true, Status: 502, Times: 5})
+
+	for range 3 {
+		_, err := client.Cards.CreateText(context.Background(), sursa.CreateTextCardRequest{Title: "Refund policy"})
+		fmt.Println(sursa.OutcomeOf(err))
+	}
+	// Output:
+	// not applied
+	// unknown
+	// applied
+}
+
+func ExampleWithReceipt() {
+	client, fake, stop := exampleClient()
+	defer stop()
 	fake.Inject(sursatest.Fault{AfterApply: true, Status: 502, Times: 5})
 	ctx, req := context.Background(), sursa.CreateTextCardRequest{Title: "Refund policy"}
 
-	firstSent := time.Now()
-	card, err := client.Cards.CreateText(ctx, req)
-	if e, ok := errors.AsType[*sursa.CallError](err); ok && e.Outcome == sursa.OutcomeUnknown && e.Retryable {
-		// Now or hours later, from this process or another:
-		card, err = client.Cards.CreateText(ctx, req,
-			sursa.WithIdempotencyKey(e.IdempotencyKey), sursa.WithResend(firstSent))
+	_, err := client.Cards.CreateText(ctx, req)
+	if e, ok := errors.AsType[*sursa.CallError](err); ok && e.Retryable {
+		_, err = client.Cards.CreateText(ctx, req, sursa.WithReceipt(e.Receipt))
 	}
-	check(err)
-	fmt.Println(card.Title, len(fake.Cards()), sursa.OutcomeOf(err))
-	// Output: Refund policy 1 applied
+	fmt.Println(err, len(fake.Cards()))
+	// Output: <nil> 1
 }
 
 func ExampleAPIError() {

@@ -146,6 +146,12 @@ func recordAttempts(into *[]sursa.Attempt) sursa.Option {
 	return sursa.WithAttemptHook(func(_ context.Context, a sursa.Attempt) { *into = append(*into, a) })
 }
 
+func recordEnds(into *[]error) sursa.Option {
+	return sursa.WithCallHook(func(ctx context.Context, _ sursa.Call) (context.Context, func(*sursa.Response, error)) {
+		return ctx, func(_ *sursa.Response, err error) { *into = append(*into, err) }
+	})
+}
+
 func maxAttempts(n int) sursa.Option { return sursa.WithRetryPolicy(sursa.RetryPolicy{MaxAttempts: n}) }
 
 func noError(t testing.TB, err error) {

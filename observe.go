@@ -2,7 +2,9 @@ package sursa
 
 import (
 	"context"
+	"errors"
 	"log/slog"
+	"strings"
 	"time"
 )
 
@@ -88,7 +90,16 @@ func logAttempt(ctx context.Context, logger *slog.Logger, a Attempt) {
 		slog.Duration("wait", a.Wait),
 	}
 	if a.Err != nil {
-		attrs = append(attrs, slog.String("error", oneLine(a.Err.Error())))
+		attrs = append(attrs, slog.String("error", logText(a.Err)))
 	}
 	logger.LogAttrs(ctx, level, message, attrs...)
+}
+
+// logText is the text of err without any excerpt of a reply's body, which may hold users' data.
+func logText(err error) string {
+	text := oneLine(err.Error())
+	if e, ok := errors.AsType[*APIError](err); ok {
+		return strings.ReplaceAll(text, e.excerpt(), "")
+	}
+	return text
 }

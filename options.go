@@ -146,14 +146,39 @@ func WithIdempotencyKey(key string) CallOption {
 	})
 }
 
-// WithResend says that an earlier call, perhaps of an earlier process, may have
-// sent this request at firstSent. It needs that call's [WithIdempotencyKey].
-// A failure then never claims [OutcomeNotApplied], and a key that the server
-// may have forgotten is not sent: see [ErrKeyExpired].
+// WithReceipt sends a failed call again safely. Pass the [CallError.Receipt] of
+// that call, and the same request. It works for every method, with or without
+// a key, and the zero Receipt changes nothing.
+//
+// If the earlier call may have been applied, a failure of this one never says
+// [OutcomeNotApplied]. The write is then not sent if that could repeat it: see
+// [ErrKeyExpired] and [ErrKeyScopeChanged]. A POST or PATCH with no key is never
+// sent again either, and fails with [ErrInvalidArgument].
+//
+// It cannot be combined with [WithIdempotencyKey] or [WithResend]. A read ignores it.
+func WithReceipt(receipt Receipt) CallOption {
+	return callOption(func(c *callConfig) error {
+		if receipt.isZero() {
+			return nil
+		}
+		if !c.receipt.FirstSent.IsZero() && c.receipt != receipt {
+			return errors.New("the call has two different receipts: pass only the latest")
+		}
+		c.receipt = receipt
+		return nil
+	})
+}
+
+// WithResend says that an earlier call may have sent this write at firstSent. If
+// the route takes a key, pass that call's key with [WithIdempotencyKey].
+//
+// It acts like [WithReceipt], but cannot notice that the API key has changed,
+// after which the write would be made twice. Use it only when you have no
+// receipt, such as for a derived key after a crash.
 func WithResend(firstSent time.Time) CallOption {
 	return callOption(func(c *callConfig) error {
-		c.resentSince = firstSent
-		return unless(!firstSent.IsZero(), "WithResend got the zero time: pass the time of the first send")
+		c.resend = &firstSent
+		return nil
 	})
 }
 

@@ -2,17 +2,16 @@ package sursa
 
 import (
 	"errors"
-	"fmt"
 	"time"
 )
 
 // Outcome says whether a failed call's write happened. It covers the sends of
-// that call alone, unless the call was made [WithResend].
+// that call alone, unless the call was made with [WithReceipt] or [WithResend].
 type Outcome int
 
 const (
 	// OutcomeUnknown means that the write may have happened. Send it again only
-	// under the same key.
+	// with its [Receipt].
 	OutcomeUnknown Outcome = iota
 	// OutcomeNotApplied means that nothing was sent, that every send was
 	// refused, or that the call only reads.
@@ -44,6 +43,20 @@ func OutcomeOf(err error) Outcome {
 	}
 	return OutcomeUnknown
 }
+
+// Receipt is all that a later call needs to send a failed one again safely. Take
+// it from [CallError.Receipt] and pass it to [WithReceipt], in this process or
+// another. It holds no secret, and every later release will read its JSON.
+type Receipt struct {
+	// Key is the call's idempotency key. It is empty if the route takes none.
+	Key string `json:"key,omitempty"`
+	// FirstSent is when the write was first sent. It is zero if no send can have been applied.
+	FirstSent time.Time `json:"first_sent,omitzero"`
+	// KeyScope is the [Client.KeyScope] under which the write was sent.
+	KeyScope string `json:"key_scope,omitempty"`
+}
+
+func (r Receipt) isZero() bool { return r.Key == "" && r.FirstSent.IsZero() && r.KeyScope == "" }
 
 // history is what a call's attempts add up to.
 type history struct {
@@ -82,10 +95,21 @@ func (h *history) record(v verdict, start time.Time) {
 	if h.apiErrLast = v.apiErr != nil; h.apiErrLast {
 		h.apiErr = v.apiErr
 	}
-	if v.fault != nil && !errors.As(v.fault, new(interruption)) {
+	if v.fault != nil && !errors.As(v.fault, new(*interruption)) {
 		h.fault = v.fault
 	}
 }
+
+// abandon ends a call that a panic cut short, perhaps in the middle of a send.
+func (h *history) abandon(sent bool, start time.Time) {
+	if !h.succeeded && sent {
+		h.record(verdict{fault: errPanicked, action: ActionFail, outcome: OutcomeUnknown}, start)
+	} else {
+		h.stop(errPanicked, false)
+	}
+}
+
+var errPanicked = errors.New("the call was ended by a panic")
 
 func (h *history) stop(reason error, retryable bool) {
 	h.stopped, h.retryable = reason, retryable
@@ -115,8 +139,11 @@ func (h *history) err(r *request, attempts int) error {
 		Retryable:      h.retryable && (!h.unknown || r.repeatable()),
 		Err:            h.cause(),
 	}
-	if r.writes {
-		err.Outcome = h.outcome()
+	if err.onlyReads = !r.writes; r.writes {
+		err.Outcome, err.Receipt = h.outcome(), r.receipt
+	}
+	if err.Outcome != OutcomeNotApplied && err.Receipt.FirstSent.IsZero() {
+		err.Receipt.FirstSent = h.firstSent.UTC()
 	}
 	return err
 }
@@ -130,7 +157,7 @@ func (h *history) cause() error {
 		}
 	}
 	if older != nil {
-		older = fmt.Errorf("also: %w", older)
+		older = &earlierCause{older}
 	}
 	err := joinCauses(h.stopped, latest, older)
 	if h.midStream && !errors.Is(err, ErrStreamIncomplete) {

@@ -38,7 +38,7 @@ func paginate[T any, P ~page[T]](operation, path, first string, fetch func(curso
 			}
 		}
 		yield(none, &CallError{
-			Operation: operation, Method: http.MethodGet, Path: path, Outcome: OutcomeNotApplied,
+			Operation: operation, Method: http.MethodGet, Path: path, Outcome: OutcomeNotApplied, onlyReads: true,
 			Err: fmt.Errorf("%w: page %d repeats an earlier cursor, so the list would never end", ErrUnexpectedResponse, len(seen)),
 		})
 	}
@@ -50,13 +50,4 @@ func pageQuery(cursor string, limit int) []endpoint.Param {
 		query = append(query, endpoint.Param{Name: "limit", Value: strconv.Itoa(limit)})
 	}
 	return query
-}
-
-func checkItems[T any](items []T, check func(*T) error) error {
-	for i := range items {
-		if err := check(&items[i]); err != nil {
-			return fmt.Errorf("item %d: %w", i, err)
-		}
-	}
-	return endpoint.Require("items", items != nil)
 }

@@ -26,6 +26,7 @@ func TestAll(t *testing.T) {
 		err          error
 	}{
 		"through an empty page": {"", steps{pageOf("A", "c1"), pageOf("", "a+b&c= é"), pageOf("B", "")}, "AB", "|c1|a+b&c= é", nil},
+		"null items":            {"", steps{reply(200, `{"items":null,"next_cursor":"c1"}`), pageOf("A", "")}, "A", "|c1", nil},
 		"null cursor":           {"", steps{reply(200, `{"items":[],"next_cursor":null}`)}, "", "", nil},
 		"a page is retried":     {"", steps{pageOf("A", "c1"), partly(200, drop), pageOf("B", "")}, "AB", "|c1|c1", nil},
 		"cursors loop":          {"", steps{pageOf("A", "c1"), pageOf("", "c2"), pageOf("B", "c1")}, "AB", "|c1|c2", sursa.ErrUnexpectedResponse},
@@ -85,4 +86,13 @@ func TestAllSurvivesDeletingAsItGoes(t *testing.T) {
 	equal(t, "cards", len(server.Cards()), 0)
 	is(t, errOf(cards.List(t.Context(), sursa.ListCardsParams{Cursor: "made-up"})), sursa.CodeCursorInvalid)
 	is(t, errOf(cards.List(t.Context(), sursa.ListCardsParams{Limit: -1})), sursa.CodeValidationFailed)
+}
+
+func TestNullItemsAreAnEmptyList(t *testing.T) {
+	client := answering(t, 200, `{"items": null}`)
+	webhooks, err := client.Webhooks.List(t.Context(), sursa.ListWebhooksParams{})
+	noError(t, err)
+	hits, err := client.Search.Query(t.Context(), sursa.SearchRequest{Query: "q"})
+	noError(t, err)
+	equal(t, "items", len(webhooks.Items)+len(hits.Items), 0)
 }

@@ -79,31 +79,34 @@ func (v verdict) retryable() bool {
 	return v.action == ActionRetry || v.action == ActionWait || v.action == ActionRetryNewKey
 }
 
-// judge gives the verdict on a complete reply that is no 2xx.
-func judge(e *APIError, classify func(*APIError) Action, keyed bool) verdict {
-	v := verdict{apiErr: e, outcome: OutcomeUnknown}
-	status := e.StatusCode
-	switch {
-	case status == http.StatusConflict && keyed && (e.Code == "" || classify == nil):
-		// It may be "in progress" or "mismatch".
-	case status/100 == 4, status == http.StatusMovedPermanently,
-		status == http.StatusTemporaryRedirect, status == http.StatusPermanentRedirect:
-		// Not 302 or 303, which are how a server says "done, now look here".
+// keyOrigin is where a request's key came from.
+type keyOrigin int
+
+const (
+	noKey    keyOrigin = iota
+	freshKey           // this call made it, so no other request can have used it
+	givenKey           // the caller gave it
+)
+
+// judge gives the verdict on a complete reply that is not a 2xx.
+func judge(e *APIError, classify func(*APIError) Action, key keyOrigin) verdict {
+	asked := ActionDefault
+	if classify != nil && e.StatusCode >= 400 {
+		asked = classify(e)
+	}
+	v := verdict{apiErr: e, action: asked, outcome: OutcomeUnknown}
+	if provesNotApplied(e, asked, key) {
 		v.outcome = OutcomeNotApplied
 	}
 
-	if classify != nil && status >= 400 {
-		v.action = classify(e)
-	}
-	switch v.action {
+	switch asked {
 	case ActionDefault:
-		v.action = ActionFail
-		if status == http.StatusTooManyRequests || status/100 == 5 {
+		if v.action = ActionFail; e.StatusCode == http.StatusTooManyRequests || e.StatusCode/100 == 5 || isGatewayRetry(e) {
 			v.action = ActionRetry
 		}
 	case ActionFail, ActionRetry:
 	case ActionRetryNewKey:
-		if !keyed {
+		if key == noKey {
 			v.action = ActionRetry
 		}
 	case ActionWait:
@@ -111,7 +114,34 @@ func judge(e *APIError, classify func(*APIError) Action, keyed bool) verdict {
 	default:
 		v.action, v.outcome = ActionFailUnknown, OutcomeUnknown
 	}
+	if e.Replayed && e.StatusCode/100 == 5 && v.action != ActionRetryNewKey {
+		v.action = ActionFailUnknown // a saved answer cannot change
+	}
 	return v
+}
+
+// provesNotApplied reports whether an error reply shows that the write did not happen.
+func provesNotApplied(e *APIError, asked Action, key keyOrigin) bool {
+	switch e.StatusCode {
+	case http.StatusMovedPermanently, http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
+		return true // but not 302 or 303, which are how a server says "done, now look here"
+	case http.StatusRequestTimeout:
+		return e.Code != "" // a gateway may have passed the request on before it gave up
+	case http.StatusConflict:
+		// In the IETF's draft this is "in progress", so the protocol must say that it is not.
+		return key == noKey || asked != ActionDefault && (e.Code != "" || e.Replayed)
+	case http.StatusUnprocessableEntity:
+		// In the draft this is "mismatch", which a fresh key cannot meet.
+		return key != givenKey || asked != ActionDefault
+	default:
+		return e.StatusCode/100 == 4
+	}
+}
+
+// isGatewayRetry reports whether a gateway, and not the API, asks for the request again.
+func isGatewayRetry(e *APIError) bool {
+	s := e.StatusCode
+	return e.Code == "" && !e.Replayed && (s == http.StatusRequestTimeout || s == http.StatusMisdirectedRequest || s == http.StatusTooEarly)
 }
 
 // budget is what a call has spent of its RetryPolicy.
@@ -134,9 +164,9 @@ type decision struct {
 var (
 	errRetryAfterTooLong = errors.New("not retried, since Retry-After is longer than MaxRetryAfter")
 	errPastDeadline      = errors.New("not retried, since the wait would pass the context's deadline")
-	errStillInProgress   = errors.New("still in progress after MaxInProgressWait, so the key may be stuck; a new key could repeat the write")
+	errStillInProgress   = errors.New("still in progress after MaxInProgressWait, so the key may be stuck, and sending under another one could repeat the write")
 	errChainTooLong      = errors.New("not retried, since 100 successor keys are used up")
-	errNotRepeatable     = errors.New("not retried, since this API takes no idempotency key on this method")
+	errNotRepeatable     = errors.New("not retried, since this API takes no idempotency key on this request")
 )
 
 // decide says whether to retry after a retryable verdict, and when. The attempt

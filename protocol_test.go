@@ -20,7 +20,8 @@ func TestEmptyProtocolGetsTheConventions(t *testing.T) {
 		equal(t, "requests", len(s.requests()), 2)
 		sent := s.requests()[1]
 		equal(t, "request", sent.RequestURI+" "+sent.key()+" "+sent.Header.Get("Authorization"), "/v1/things k Bearer "+apiKey)
-		equal(t, "error, read by none of Sursa's rules", as[*sursa.APIError](t, err).Error(), "409 Conflict (request ID r)")
+		e := as[*sursa.APIError](t, err)
+		equal(t, "error, read by none of Sursa's rules", fmt.Sprintf("%q %s %t", e.Code, e.RequestID, e.Replayed), `"" r false`)
 	})
 }
 

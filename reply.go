@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"reflect"
 	"strings"
@@ -39,6 +38,7 @@ type reply struct {
 	req          *request
 	caller       context.Context
 	send         *transport.Send
+	key          string // the one that the send carried
 	into         *Response
 	afterUnknown bool // an earlier attempt may have been applied
 
@@ -53,9 +53,19 @@ func (r *reply) receive() verdict {
 	}
 	p, into := &r.req.engine.protocol, r.into
 	r.http, into.StatusCode, into.Header, into.Body = resp, resp.StatusCode, resp.Header, nil
-	into.RequestID = resp.Header.Get(p.RequestIDHeader)
+	into.RequestID = r.req.credential.redact(resp.Header.Get(p.RequestIDHeader))
 	into.Replayed = strings.EqualFold(resp.Header.Get(p.ReplayHeader), "true")
-	return r.req.reader.read(r)
+	return r.withoutSecrets(r.req.reader.read(r))
+}
+
+// withoutSecrets redacts a fault that quotes the reply, such as a decoder's error.
+func (r *reply) withoutSecrets(v verdict) verdict {
+	if v.fault != nil {
+		if text := r.req.credential.redact(v.fault.Error()); text != v.fault.Error() {
+			v.fault = transport.NewError(v.fault, text)
+		}
+	}
+	return v
 }
 
 func (r *reply) close() {
@@ -85,7 +95,7 @@ func (r *reply) missing(err error) verdict {
 func (r *reply) cut(err error) verdict {
 	switch {
 	case r.caller.Err() != nil:
-		err = interruption{contextError(r.caller)}
+		err = &interruption{contextError(r.caller)}
 	case r.send.TimedOut():
 		err = fmt.Errorf("%w after %v", ErrAttemptTimeout, r.req.timeout)
 	default:
@@ -98,12 +108,12 @@ func (r *reply) cut(err error) verdict {
 func (r *reply) readAll() (_ verdict, ok bool) {
 	var err error
 	if r.req.info.Method != http.MethodHead {
-		r.into.Body, err = readBody(r.http)
+		r.into.Body, err = wire.ReadBody(r.http.Body, r.http.ContentLength)
 	}
 	switch {
 	case r.into.StatusCode/100 != 2:
 		return r.rejected(err), false
-	case errors.Is(err, errReplyTooLarge):
+	case errors.Is(err, wire.ErrBodyTooLarge):
 		return unexpected(err, ActionFail, OutcomeUnknown), false
 	case err != nil:
 		return r.cut(err), false
@@ -115,17 +125,16 @@ func (r *reply) readAll() (_ verdict, ok bool) {
 func (r *reply) rejected(readErr error) verdict {
 	e := r.apiError(r.into.Body)
 	r.into.Body = e.Body
-	v := judge(e, r.req.engine.protocol.Classify, r.req.key != "")
+	v := judge(e, r.req.engine.protocol.Classify, r.req.keyOrigin)
 	resent := r.send.Resent()
 	switch {
-	case errors.Is(readErr, errReplyTooLarge):
+	case errors.Is(readErr, wire.ErrBodyTooLarge):
 		v.fault, v.action = readErr, ActionFail
 	case readErr != nil:
 		// Without the whole body the code is not known. The next send will get it.
 		v = r.cut(readErr)
 		v.apiErr = e
-	case e.StatusCode == http.StatusNotFound && r.req.info.Method == http.MethodDelete && r.req.key == "" && (r.afterUnknown || resent):
-		// An unkeyed DELETE that finds nothing, after one that may have worked, has worked.
+	case (r.afterUnknown || resent) && r.provesDeleted(e):
 		return verdict{}
 	}
 	if resent {
@@ -134,23 +143,47 @@ func (r *reply) rejected(readErr error) verdict {
 	return v
 }
 
+// provesDeleted reports whether the API itself says that the object of an unkeyed
+// DELETE is gone. After a send that may have worked, that is success.
+func (r *reply) provesDeleted(e *APIError) bool {
+	return e.StatusCode == http.StatusNotFound && r.req.info.Method == http.MethodDelete && r.key == "" &&
+		(e.Code != "" || r.req.engine.protocol.DecodeError == nil)
+}
+
 // apiError makes the error that body describes, within this reply.
 func (r *reply) apiError(body []byte) *APIError {
-	into, redact := r.into, r.req.credential.redact
+	into, redact := r.into, r.req.credential.redact // some servers quote the API key that they refuse
 	e := &APIError{
-		StatusCode: into.StatusCode, Header: into.Header, RequestID: into.RequestID, Replayed: into.Replayed,
-		RetryAfter: wire.RetryAfter(into.Header.Get("Retry-After"), time.Now()),
-		Body:       []byte(redact(string(body))), // some servers quote the key that they refuse
+		StatusCode: into.StatusCode, RequestID: into.RequestID, Replayed: into.Replayed, IdempotencyKey: r.key,
+		RetryAfter: wire.RetryAfter(into.Header, time.Now()),
+		Header:     wire.RedactHeader(into.Header, redact),
+		Body:       []byte(redact(string(body))),
 	}
 	if decode := r.req.engine.protocol.DecodeError; decode != nil {
 		decode(e)
 	}
 	if into.StatusCode/100 == 3 {
-		e.Message = fmt.Sprintf("redirect to %q not followed: check the base URL and the path", into.Header.Get("Location"))
+		e.Message = fmt.Sprintf("redirect to %q not followed: check the base URL and the path", e.Header.Get("Location"))
 	}
-	e.Message = redact(e.Message)
-	into.RequestID = e.RequestID
+	e.redact(redact)
+	into.Header, into.RequestID = e.Header, e.RequestID
 	return e
+}
+
+// errorInside returns the API's error if a 2xx holds one, and otherwise nil.
+func (r *reply) errorInside() *APIError {
+	if len(r.into.Body) == 0 {
+		return nil
+	}
+	if e := r.apiError(r.into.Body); e.Code != "" {
+		return e
+	}
+	return nil
+}
+
+// htmlPage is the verdict on a 2xx that a gateway sent in the API's place, such as a sign-in page.
+func htmlPage(status int) verdict {
+	return unexpected(fmt.Errorf("the %d response is an HTML page, so it came from a gateway and not from the API", status), ActionRetry, OutcomeUnknown)
 }
 
 // bytesReader gives the caller the body as it came.
@@ -166,35 +199,57 @@ func (b bytesReader) read(r *reply) verdict {
 
 // valueReader decodes the body as JSON.
 type valueReader struct {
-	out   any          // a pointer for encoding/json, or nil if the body is not wanted
-	check func() error // of a typed method: says what the decoded value lacks
+	out     any                     // a pointer for encoding/json, or nil if the body is not wanted
+	check   func(body []byte) error // of a typed method: says what the decoded value lacks
+	ownType bool                    // out is one of the SDK's types, so its cost in memory is known
 }
 
 func (t *valueReader) read(r *reply) verdict {
-	if v, ok := r.readAll(); !ok || t.out == nil {
+	v, ok := r.readAll()
+	switch {
+	case !ok:
 		return v
+	case wire.IsHTML(r.into.Body):
+		return htmlPage(r.into.StatusCode)
+	case t.out != nil:
+		v = t.decode(r.req.info.Method, r.into)
 	}
-	status, body := r.into.StatusCode, r.into.Body
-	if hasNoContent(r.req.info.Method, r.into) {
+	// Do is left out, since a resource of the caller's may have a field named "error".
+	if typed := t.check != nil; typed && (t.out == nil || v.fault != nil) {
+		if e := r.errorInside(); e != nil {
+			return verdict{apiErr: e, action: ActionFail, outcome: OutcomeUnknown}
+		}
+	}
+	return v
+}
+
+func (t *valueReader) decode(method string, r *Response) verdict {
+	if hasNoContent(method, r) {
 		if t.check == nil {
 			return verdict{}
 		}
-		return unexpected(fmt.Errorf("the %d has no body", status), ActionFail, OutcomeApplied)
+		return unexpected(fmt.Errorf("the %d response has no body", r.StatusCode), ActionFail, OutcomeApplied)
 	}
 
-	err := json.Unmarshal(body, t.out)
+	var err error
+	if t.ownType {
+		err = wire.CheckDensity(r.Body)
+	}
+	if err == nil {
+		err = json.Unmarshal(r.Body, t.out)
+	}
 	switch {
-	case err != nil && !json.Valid(body):
-		// A cut close-delimited body gives no read error, and a proxy's page is no answer.
-		return unexpected(fmt.Errorf("the body of the %d is not JSON: %w", status, err), ActionRetry, OutcomeUnknown)
+	case err != nil && !json.Valid(r.Body):
+		// A body that ends with its connection gives no read error when it is cut.
+		return unexpected(fmt.Errorf("the body of the %d response is not JSON: %w", r.StatusCode, err), ActionRetry, OutcomeUnknown)
 	case err != nil:
-	case string(bytes.TrimSpace(body)) == "null" && reflect.TypeOf(t.out).Elem().Kind() == reflect.Struct:
+	case string(bytes.TrimSpace(r.Body)) == "null" && reflect.TypeOf(t.out).Elem().Kind() == reflect.Struct:
 		err = errors.New("it is null") // which Unmarshal takes for an empty struct
 	case t.check != nil:
-		err = t.check()
+		err = t.check(r.Body)
 	}
 	if err != nil {
-		return unexpected(fmt.Errorf("the body of the %d does not fit (WithResponseInto gives it): %w", status, err), ActionFail, OutcomeApplied)
+		return unexpected(fmt.Errorf("the %d response cannot be used: %w; use WithResponseInto to read it", r.StatusCode, err), ActionFail, OutcomeApplied)
 	}
 	return verdict{}
 }
@@ -207,30 +262,6 @@ func hasNoContent(method string, r *Response) bool {
 	default:
 		return method == http.MethodHead
 	}
-}
-
-const maxReplySize = 32 << 20
-
-var errReplyTooLarge = errors.New("the reply is over the limit of 32 MiB")
-
-// readBody stops at maxReplySize. That is the inflated size, since net/http inflates as it is read.
-func readBody(resp *http.Response) ([]byte, error) {
-	if resp.ContentLength > maxReplySize {
-		return nil, errReplyTooLarge
-	}
-	var body []byte
-	var err error
-	if limited := io.LimitReader(resp.Body, maxReplySize+1); resp.ContentLength > 0 {
-		buf := bytes.NewBuffer(make([]byte, 0, resp.ContentLength+bytes.MinRead))
-		_, err = buf.ReadFrom(limited)
-		body = buf.Bytes()
-	} else {
-		body, err = io.ReadAll(limited)
-	}
-	if len(body) > maxReplySize {
-		return nil, errReplyTooLarge
-	}
-	return body, err
 }
 
 func unexpected(cause error, action Action, outcome Outcome) verdict {

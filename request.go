@@ -31,10 +31,11 @@ type request struct {
 	reader  replyReader
 	value   valueReader // where reader most often points, which saves an allocation
 
-	writes   bool
-	key      string    // empty if the call has none
-	keyField string    // the field of the body that carries the key, if the header does not
-	resent   time.Time // when an earlier call may have sent the write
+	writes    bool
+	key       string // empty if the call has none
+	keyOrigin keyOrigin
+	keyField  string  // the field of the body that carries the key, if the header does not
+	receipt   Receipt // as it stands before this call's first send
 
 	refusal error // why nothing may be sent
 }
@@ -46,15 +47,25 @@ func (r *request) build(spec *endpoint.Request, out any, opts []CallOption) {
 	// Each step runs even after an error, so that a refused call still reports
 	// its path, its key and, if it is a resend, an unknown outcome.
 	err := cmp.Or(
+		r.engine.unusable,
 		r.config.apply(opts),
 		r.setURL(spec),
-		r.setKey(spec),
+		r.setWrites(spec),
+		r.setKey(),
 		r.setBody(spec),
 		r.setReader(spec, out),
 		checkHeaders(r.config.headers[len(defaults.headers):], &r.engine.protocol, r.credential),
 	)
-	if err != nil {
-		r.refusal = invalid(err)
+	r.refuse(err)
+}
+
+// refuse settles whether the request may be sent, given the first error in its arguments.
+func (r *request) refuse(badArgument error) {
+	switch {
+	case badArgument != nil:
+		r.refusal = invalid(badArgument)
+	case r.key != "" && r.receipt.KeyScope != r.credential.keyScope:
+		r.refusal = ErrKeyScopeChanged
 	}
 }
 
@@ -70,36 +81,52 @@ func (r *request) setURL(spec *endpoint.Request) error {
 	return err
 }
 
-// setKey settles whether the call writes, and under which key.
-func (r *request) setKey(spec *endpoint.Request) error {
-	p, cfg, method := &r.engine.protocol, &r.config, r.info.Method
-	r.writes, r.keyField = wire.IsWriteMethod(method) && !spec.ReadOnly, spec.KeyField
-	mayBeReadOnly := !r.writes || method == http.MethodPost && spec.Name == operationDo
-	if cfg.readOnly && mayBeReadOnly && cfg.givenKey == "" {
-		r.writes = false
-	}
-	if r.writes && slices.Contains(p.KeyMethods, method) {
-		if r.key = cfg.givenKey; r.key == "" {
-			r.key = NewIdempotencyKey()
-		}
-	}
-	resend := !cfg.resentSince.IsZero()
-	if resend && cfg.givenKey != "" {
-		r.resent = cfg.resentSince
-	}
-
+// setWrites settles whether the call writes.
+func (r *request) setWrites(spec *endpoint.Request) error {
+	cfg, method := &r.config, r.info.Method
+	r.writes = !wire.IsReadMethod(method) && !spec.ReadOnly
 	switch {
 	case !wire.IsWriteMethod(method) && !wire.IsReadMethod(method):
 		return fmt.Errorf("the method is %q: use GET, HEAD, OPTIONS, POST, PUT, PATCH or DELETE, in upper case", method)
-	case cfg.readOnly && !mayBeReadOnly:
+	case !cfg.readOnly:
+	case r.writes && (method != http.MethodPost || spec.Name != operationDo):
 		return errors.New("WithReadOnly is for a POST made with Do, and this call writes: leave it out")
-	case cfg.readOnly && cfg.givenKey != "":
-		return errors.New("a call made WithReadOnly has no key: leave out it or WithIdempotencyKey")
-	case resend && cfg.givenKey == "":
+	case cfg.givenKey != "":
+		return errors.New("a call made WithReadOnly has no key: leave out either it or WithIdempotencyKey")
+	default:
+		r.writes = false
+	}
+	return nil
+}
+
+// setKey settles the key of a write, and what is known of its earlier sends.
+func (r *request) setKey() (err error) {
+	if !r.writes {
+		return nil
+	}
+	p := &r.engine.protocol
+	r.receipt, err = r.config.startingReceipt(r.credential.keyScope)
+	keyed, sentBefore := slices.Contains(p.KeyMethods, r.info.Method), !r.receipt.FirstSent.IsZero()
+	switch {
+	case keyed && r.receipt.Key != "":
+		r.key, r.keyOrigin = r.receipt.Key, givenKey
+	case keyed && !sentBefore:
+		r.key, r.keyOrigin = NewIdempotencyKey(), freshKey
+	}
+	if !sentBefore {
+		r.receipt.Key = r.key
+	}
+
+	switch {
+	case err != nil:
+		return err
+	case keyed && r.key == "" && r.config.resend != nil:
 		return errors.New("WithResend needs the key of the first send: add WithIdempotencyKey")
-	case resend && !r.repeatable():
-		return fmt.Errorf("WithResend could repeat the write, since this API takes no key on %s: check whether it happened", method)
-	case r.key != "" && !wire.IsHeaderValue(p.FormatKey(r.key)):
+	case keyed && r.key == "":
+		return errors.New("the receipt has no key, and this route needs the key of the first send: pass the receipt of this same request")
+	case sentBefore && !r.repeatable():
+		return fmt.Errorf("sending again could repeat the write, since this API takes no idempotency key on this %s: check whether the write happened", r.info.Method)
+	case keyed && !wire.IsHeaderValue(p.FormatKey(r.key)):
 		return errors.New("Protocol.FormatKey returned a control character, which a header cannot hold")
 	}
 	return nil
@@ -109,7 +136,7 @@ func (r *request) setBody(spec *endpoint.Request) (err error) {
 	if r.body, err = encodeBody(spec.Body); err != nil {
 		return err
 	}
-	if r.keyField != "" {
+	if r.keyField = spec.KeyField; r.keyField != "" {
 		r.config.addFields(map[string]any{r.keyField: r.key}) // last, so that it wins
 	}
 	if len(r.config.extraFields) == 0 {
@@ -140,7 +167,10 @@ func (r *request) setReader(spec *endpoint.Request, out any) error {
 	case *[]byte:
 		r.reader = bytesReader{out}
 	default:
-		r.reader, r.value = &r.value, valueReader{out: out, check: spec.Check}
+		r.reader, r.value = &r.value, valueReader{out: out, check: spec.Check, ownType: spec.OwnType}
+	}
+	if wire.IsWriter(out) {
+		return fmt.Errorf("the target is a writer (%T), into which no JSON can be decoded: pass a *[]byte and write that", out)
 	}
 	if v := reflect.ValueOf(out); out != nil && (v.Kind() != reflect.Pointer || v.IsNil()) {
 		return fmt.Errorf("the reply cannot be stored in this %T: pass a pointer that is not nil", out)

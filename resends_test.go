@@ -141,10 +141,10 @@ func TestSilentPoolCostsOneAttempt(t *testing.T) {
 func TestTokenFetchBelowIsNotTakenForASend(t *testing.T) {
 	for _, w := range everyWrite() {
 		overBothVersions(t, w.String(), func(t *testing.T, serve func(http.Handler) site) {
-			server := &inTurn{steps: steps{reply(200, "token"), failure(400)}}
-			s := serve(server)
+			server := &inTurn{steps: steps{failure(400)}}
+			s, tokens := serve(server), serve(reply(200, "token"))
 			_, err := w.send(t, s, sursa.WithHTTPClient(&http.Client{Transport: roundTripFunc(func(r *http.Request) (*http.Response, error) {
-				fetch, err := http.NewRequestWithContext(r.Context(), "POST", s.url+"/token", strings.NewReader("grant")) //nolint:gosec // the test's own server
+				fetch, err := http.NewRequestWithContext(r.Context(), "POST", tokens.url, strings.NewReader("grant")) //nolint:gosec // the test's own server
 				noError(t, err)
 				resp, err := s.pool.RoundTrip(fetch)
 				noError(t, err)
@@ -154,7 +154,7 @@ func TestTokenFetchBelowIsNotTakenForASend(t *testing.T) {
 			})}))
 			is(t, err, sursa.ErrBadRequest)
 			equal(t, "outcome", sursa.OutcomeOf(err), notApplied)
-			equal(t, "requests", server.requests(), 2)
+			equal(t, "requests", server.requests(), 1)
 		})
 	}
 }

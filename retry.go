@@ -41,14 +41,26 @@ type call struct {
 }
 
 // run makes the call inside its hooks, and says what came of it.
-func (c *call) run(ctx context.Context) error {
+func (c *call) run(ctx context.Context) (err error) {
 	c.key, c.response.IdempotencyKey = c.req.key, c.req.key
-	c.history.begin(c.req.resent)
+	c.history.begin(c.req.receipt.FirstSent)
 	if ctx == nil {
 		ctx = context.Background()
-		c.req.refusal = invalid(errors.New("the context is nil: pass context.Background() if there is no other"))
+		c.req.refuse(errors.New("the context is nil: pass context.Background() if there is no other"))
 	}
+
 	var hooks openHooks
+	panicked := true
+	defer func() { // so that the hooks end even if the caller's own code panics inside the call
+		if panicked {
+			c.history.abandon(c.response.Attempts > 0, c.attempt.Start)
+		}
+		if into := c.req.config.responseInto; into != nil {
+			*into = c.response
+		}
+		err = c.history.err(&c.req, c.response.Attempts)
+		hooks.end(c.response, err)
+	}()
 	ctx = hooks.begin(ctx, c.req.config.callHooks, c.req.info)
 
 	if c.req.refusal != nil {
@@ -56,13 +68,8 @@ func (c *call) run(ctx context.Context) error {
 	} else {
 		c.loop(ctx)
 	}
-
-	if into := c.req.config.responseInto; into != nil {
-		*into = c.response
-	}
-	err := c.history.err(&c.req, c.response.Attempts)
-	hooks.end(c.response, err)
-	return err
+	panicked = false
+	return nil
 }
 
 // loop has go-retryablehttp drive the attempts. It rewinds the body and calls

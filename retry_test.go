@@ -160,6 +160,11 @@ func TestRetryAfter(t *testing.T) {
 	// The fake clock starts at midnight on 1 January 2000.
 	for value, want := range map[string]time.Duration{
 		"7":                             7 * time.Second,
+		"2.5":                           2500 * time.Millisecond,
+		"0.25":                          250 * time.Millisecond,
+		"1.2.3":                         backoff,
+		"1e3":                           backoff,
+		"NaN":                           backoff,
 		"120":                           2 * time.Minute,
 		"Sat, 01 Jan 2000 00:00:30 GMT": 30 * time.Second,
 		"Sat Jan  1 00:00:09 2000":      9 * time.Second,
@@ -192,6 +197,17 @@ func TestRetryAfter(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+func TestRetryAfterDateIsReadByTheServersClock(t *testing.T) {
+	for _, skew := range []time.Duration{5 * time.Minute, -5 * time.Minute} {
+		bubble(t, skew.String(), func(t *testing.T) {
+			theirs := time.Now().Add(skew).UTC()
+			s := newScript(t, failure(503, "Date", theirs.Format(http.TimeFormat), "Retry-After", theirs.Add(30*time.Second).Format(http.TimeFormat)), created)
+			noError(t, errOf(newClient(t, s.transport).Cards.CreateText(t.Context(), refunds())))
+			between(t, "wait", s.gaps()[0], 30*time.Second, 36*time.Second)
+		})
 	}
 }
 

@@ -31,7 +31,7 @@ type SearchService struct{ client *Client }
 // Query searches the cards. It only reads, so it has no key and is retried
 // freely. The route is assumed.
 func (s *SearchService) Query(ctx context.Context, req SearchRequest, opts ...CallOption) (*SearchResults, error) {
-	return endpoint.Call(ctx, s.client.Do, endpoint.Request{
+	return endpoint.List(ctx, clientOf(s).Do, endpoint.Request{
 		Name: "Search.Query", Method: http.MethodPost, Route: "/v1/search", Body: req, ReadOnly: true,
-	}, func(r *SearchResults) error { return endpoint.Require("items", r.Items != nil) }, opts)
+	}, func(r *SearchResults) *[]SearchHit { return &r.Items }, func(*SearchHit) error { return nil }, opts)
 }

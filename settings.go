@@ -39,7 +39,8 @@ type clientConfig struct {
 type callConfig struct {
 	settings
 	givenKey     string
-	resentSince  time.Time
+	receipt      Receipt
+	resend       *time.Time // what WithResend was given
 	responseInto *Response
 	extraFields  map[string]any
 	readOnly     bool
@@ -117,4 +118,26 @@ func checkHeaders(fields []wire.Field, p *Protocol, cred *credential) error {
 		}
 	}
 	return nil
+}
+
+// startingReceipt returns what the options say of a write's key and earlier
+// sends. Even with an error, it keeps any sign that the write was sent before.
+func (c *callConfig) startingReceipt(keyScope string) (Receipt, error) {
+	r, err := Receipt{Key: cmp.Or(c.givenKey, c.receipt.Key), KeyScope: keyScope}, error(nil)
+	switch {
+	case !c.receipt.FirstSent.IsZero():
+		r = c.receipt
+	case c.resend != nil && c.resend.IsZero():
+		// With no time to go by, the key must count as too old.
+		r.FirstSent, err = time.Unix(0, 0).UTC(), errors.New("WithResend got the zero time: pass the time of the first send")
+	case c.resend != nil:
+		r.FirstSent = *c.resend
+	}
+	switch {
+	case !c.receipt.isZero() && (c.givenKey != "" || c.resend != nil):
+		err = errors.New("WithReceipt already gives the key and the time of the first send: leave out WithIdempotencyKey and WithResend")
+	case c.receipt.Key != "":
+		err = checkKey(c.receipt.Key)
+	}
+	return r, err
 }

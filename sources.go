@@ -26,7 +26,7 @@ type SourceService struct{ client *Client }
 // ID. It needs no key. A repeat answers "unchanged", and so may a first call
 // whose own earlier attempt did the work. The route is assumed.
 func (s *SourceService) PutDocument(ctx context.Context, sourceID, externalID string, req PutDocumentRequest, opts ...CallOption) (*DocumentResult, error) {
-	return endpoint.Call(ctx, s.client.Do, endpoint.Request{
+	return endpoint.Call(ctx, clientOf(s).Do, endpoint.Request{
 		Name: "Sources.PutDocument", Method: http.MethodPut,
 		Route: "/v1/sources/{source_id}/documents/{external_id}", IDs: []string{sourceID, externalID}, Body: req,
 	}, func(r *DocumentResult) error { return endpoint.Require("status", r.Status != "") }, opts)

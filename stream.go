@@ -13,6 +13,7 @@ import (
 	"github.com/tmaxmax/go-sse"
 
 	"github.com/sursa-go/sursa/internal/transport"
+	"github.com/sursa-go/sursa/internal/wire"
 )
 
 const (
@@ -35,12 +36,19 @@ func isEventStream(resp *http.Response) bool {
 }
 
 // notAStream gives the verdict on a whole 2xx of another type.
-func notAStream(r *Response) verdict {
+func notAStream(r *reply) verdict {
+	got := r.into
+	if wire.IsHTML(got.Body) {
+		return htmlPage(got.StatusCode)
+	}
+	if e := r.errorInside(); e != nil {
+		return verdict{apiErr: e, action: ActionFail, outcome: OutcomeUnknown}
+	}
 	outcome := OutcomeUnknown
-	if hasNoContent(http.MethodPost, r) || json.Valid(r.Body) {
+	if hasNoContent(http.MethodPost, got) || json.Valid(got.Body) {
 		outcome = OutcomeApplied
 	}
-	cause := fmt.Errorf("the %d is %q, not an event stream (WithResponseInto gives it)", r.StatusCode, clip(r.Header.Get("Content-Type")))
+	cause := fmt.Errorf("the %d response is %q and not an event stream; use WithResponseInto to read it", got.StatusCode, clip(got.Header.Get("Content-Type")))
 	return unexpected(cause, ActionFail, outcome)
 }
 
@@ -50,7 +58,7 @@ type streamReader struct{ sink eventSink }
 func (s streamReader) read(r *reply) verdict {
 	if isEventStream(r.http) {
 		return verdict{rest: func() verdict {
-			v := s.feed(r)
+			v := r.withoutSecrets(s.feed(r))
 			v.streamed = true
 			return v
 		}}
@@ -58,7 +66,7 @@ func (s streamReader) read(r *reply) verdict {
 	if v, ok := r.readAll(); !ok {
 		return v
 	}
-	return notAStream(r.into)
+	return notAStream(r)
 }
 
 func (s streamReader) feed(r *reply) verdict {

@@ -3,10 +3,12 @@ package sursa
 import (
 	"cmp"
 	"encoding/json"
+	"net/http"
 	"strings"
 	"time"
 
 	"github.com/sursa-go/sursa/gen"
+	"github.com/sursa-go/sursa/internal/wire"
 )
 
 // The error codes that Sursa documents. Any other can be matched as well:
@@ -29,16 +31,20 @@ func sursaProtocol() *Protocol {
 		ReplayHeader: "Idempotency-Replayed",
 		KeyLifetime:  24 * time.Hour,
 		DecodeError:  decodeSursaError,
-		Classify: func(e *APIError) Action {
-			switch e.Code {
-			case CodeIdempotencyInProgress:
-				return ActionWait
-			case CodeIdempotencyMismatch:
-				return ActionFailUnknown
-			default:
-				return ActionDefault
-			}
-		},
+		Classify:     classifySursaError,
+	}
+}
+
+func classifySursaError(e *APIError) Action {
+	switch {
+	case e.Code == CodeIdempotencyInProgress:
+		return ActionWait
+	case e.Code == CodeIdempotencyMismatch:
+		return ActionFailUnknown
+	case e.StatusCode == http.StatusConflict, e.StatusCode == http.StatusUnprocessableEntity:
+		return ActionFail // Sursa reports trouble with a key only by the two codes above
+	default:
+		return ActionDefault
 	}
 }
 
@@ -54,19 +60,24 @@ func decodeSursaError(e *APIError) {
 
 	// "detail" is either the message, in its older form, or the failed fields.
 	var message string
-	var fields []gen.ValidationDetail
 	_ = json.Unmarshal(body.Detail, &message)
-	_ = json.Unmarshal(body.Detail, &fields)
 	e.Message = cmp.Or(body.Error.Message, message)
-	for _, f := range fields {
-		if f.Msg != "" || len(f.Loc) > 0 {
-			e.Fields = append(e.Fields, FieldError{Path: dotted(f.Loc), Message: f.Msg, Type: f.Type})
+	// As gen.ValidationDetail, except that the location is not yet decoded, since it may be huge.
+	type field struct {
+		Loc       json.RawMessage
+		Msg, Type string
+	}
+	for _, f := range wire.FirstItems[field](body.Detail, wire.MaxFieldErrors) {
+		if path := dotted(f.Loc); f.Msg != "" || path != "" {
+			e.Fields = append(e.Fields, FieldError{Path: path, Message: f.Msg, Type: f.Type})
 		}
 	}
 }
 
 // dotted turns ["body", "tags", 0] into "body.tags.0".
-func dotted(location []json.RawMessage) string {
+func dotted(list json.RawMessage) string {
+	const maxDepth = 32
+	location := wire.FirstItems[json.RawMessage](list, maxDepth)
 	parts := make([]string, len(location))
 	for i, raw := range location {
 		if json.Unmarshal(raw, &parts[i]) != nil {

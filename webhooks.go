@@ -50,37 +50,37 @@ type WebhookService struct{ client *Client }
 // Create registers a webhook. If the reply is lost, the retry gets the same
 // webhook with the same secret. The route is assumed.
 func (s *WebhookService) Create(ctx context.Context, req CreateWebhookRequest, opts ...CallOption) (*Webhook, error) {
-	return endpoint.Call(ctx, s.client.Do, endpoint.Request{
+	return endpoint.Call(ctx, clientOf(s).Do, endpoint.Request{
 		Name: "Webhooks.Create", Method: http.MethodPost, Route: "/v1/webhooks", Body: req,
 	}, checkWebhook, opts)
 }
 
 // Get returns a webhook, without its secret. The route is assumed.
 func (s *WebhookService) Get(ctx context.Context, id string, opts ...CallOption) (*Webhook, error) {
-	return endpoint.Call(ctx, s.client.Do, endpoint.Request{
+	return endpoint.Call(ctx, clientOf(s).Do, endpoint.Request{
 		Name: "Webhooks.Get", Method: http.MethodGet, Route: "/v1/webhooks/{id}", IDs: []string{id},
 	}, checkWebhook, opts)
 }
 
 // Update changes a webhook, under a key. The route is assumed.
 func (s *WebhookService) Update(ctx context.Context, id string, req UpdateWebhookRequest, opts ...CallOption) (*Webhook, error) {
-	return endpoint.Call(ctx, s.client.Do, endpoint.Request{
+	return endpoint.Call(ctx, clientOf(s).Do, endpoint.Request{
 		Name: "Webhooks.Update", Method: http.MethodPatch, Route: "/v1/webhooks/{id}", IDs: []string{id}, Body: req,
 	}, checkWebhook, opts)
 }
 
 // Delete deletes a webhook, and treats a 404 as [CardService.Delete] does. The route is assumed.
 func (s *WebhookService) Delete(ctx context.Context, id string, opts ...CallOption) error {
-	return endpoint.Into(ctx, s.client.Do, endpoint.Request{
+	return endpoint.Into(ctx, clientOf(s).Do, endpoint.Request{
 		Name: "Webhooks.Delete", Method: http.MethodDelete, Route: "/v1/webhooks/{id}", IDs: []string{id},
 	}, nil, opts)
 }
 
 // List returns one page of webhooks. The route is assumed.
 func (s *WebhookService) List(ctx context.Context, params ListWebhooksParams, opts ...CallOption) (*WebhookPage, error) {
-	return endpoint.Call(ctx, s.client.Do, endpoint.Request{
+	return endpoint.List(ctx, clientOf(s).Do, endpoint.Request{
 		Name: "Webhooks.List", Method: http.MethodGet, Route: "/v1/webhooks", Query: pageQuery(params.Cursor, params.Limit),
-	}, func(page *WebhookPage) error { return checkItems(page.Items, checkWebhook) }, opts)
+	}, func(page *WebhookPage) *[]Webhook { return &page.Items }, checkWebhook, opts)
 }
 
 // All yields every webhook, as [CardService.All] does every card.

@@ -46,11 +46,19 @@ func NewClient(opts ...sursa.ClientOption) (*Client, error) {
 // Do calls any route, as [sursa.Client.Do] does. It decodes the whole reply into
 // out, with its "data" wrapper.
 func (c *Client) Do(ctx context.Context, method, path string, in, out any, opts ...sursa.CallOption) error {
-	return c.engine.Do(ctx, method, path, in, out, opts...)
+	return c.core().Do(ctx, method, path, in, out, opts...)
 }
 
 // KeyScope is as [sursa.Client.KeyScope].
-func (c *Client) KeyScope() string { return c.engine.KeyScope() }
+func (c *Client) KeyScope() string { return c.core().KeyScope() }
+
+// core returns nil for a zero Client. Package sursa refuses calls on that.
+func (c *Client) core() *sursa.Client {
+	if c == nil {
+		return nil
+	}
+	return c.engine
+}
 
 // call makes a call whose reply wraps a T in "data".
 func call[T any](ctx context.Context, c *Client, req endpoint.Request, check func(*T) error, opts []sursa.CallOption) (*T, error) {
@@ -62,4 +70,12 @@ func call[T any](ctx context.Context, c *Client, req endpoint.Request, check fun
 		return nil, err
 	}
 	return &reply.Data, nil
+}
+
+// clientOf returns a service's client. In a zero Client the services are nil, and so is the result.
+func clientOf[S ~struct{ client *Client }](service *S) *Client {
+	if service == nil {
+		return nil
+	}
+	return struct{ client *Client }(*service).client
 }

@@ -90,3 +90,12 @@ func TestNewClientRefuses(t *testing.T) {
 		equal(t, err.Error(), strings.Contains(err.Error(), want), true)
 	}
 }
+
+func TestScanNeedsOnlyItsDocumentedField(t *testing.T) {
+	for _, reply := range []string{`{"data":{"idempotency_key":"b:today"}}`, `{"idempotency_key":"b:today"}`} {
+		c, _ := mocked(t, 202, reply)
+		scan, err := c.ScanRequests.Create(t.Context(), "o", "b")
+		is(t, err, nil)
+		equal(t, "scan", *scan, surfais.ScanRequest{IdempotencyKey: "b:today"})
+	}
+}

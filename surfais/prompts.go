@@ -29,7 +29,7 @@ type PromptService struct{ client *Client }
 // Create creates a prompt. If it already exists the error is [CodeConflict], and
 // [ExistingID] gives its ID.
 func (s *PromptService) Create(ctx context.Context, orgID string, req CreatePromptRequest, opts ...sursa.CallOption) (*Prompt, error) {
-	return call(ctx, s.client, endpoint.Request{
+	return call(ctx, clientOf(s), endpoint.Request{
 		Name: "Prompts.Create", Method: http.MethodPost, Route: "/v1/orgs/{org_id}/prompts", IDs: []string{orgID}, Body: req,
 	}, func(p *Prompt) error { return endpoint.Require("data.id", p.ID != "") }, opts)
 }
@@ -37,7 +37,7 @@ func (s *PromptService) Create(ctx context.Context, orgID string, req CreateProm
 // Delete deletes a prompt, under a key, so a 404 is always [sursa.ErrNotFound].
 // The route is assumed.
 func (s *PromptService) Delete(ctx context.Context, orgID, promptID string, opts ...sursa.CallOption) error {
-	return endpoint.Into(ctx, s.client.Do, endpoint.Request{
+	return endpoint.Into(ctx, clientOf(s).Do, endpoint.Request{
 		Name: "Prompts.Delete", Method: http.MethodDelete, Route: "/v1/orgs/{org_id}/prompts/{prompt_id}", IDs: []string{orgID, promptID},
 	}, nil, opts)
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/wire"
 	"github.com/sursa-go/sursa/surfais/gen"
 )
 
@@ -58,6 +59,9 @@ func pacingScope(path string) string {
 }
 
 func classify(e *sursa.APIError) sursa.Action {
+	if e.StatusCode == http.StatusUnprocessableEntity {
+		return sursa.ActionFail // at Surfais a mismatch is a 409
+	}
 	if e.StatusCode != http.StatusConflict { // only as a 409 is an answer known to be saved
 		return sursa.ActionDefault
 	}
@@ -69,7 +73,7 @@ func classify(e *sursa.APIError) sursa.Action {
 	case CodePromptWritesBusy, CodeDeliveryInFlight:
 		return sursa.ActionRetryNewKey
 	default:
-		return sursa.ActionDefault
+		return sursa.ActionFail
 	}
 }
 
@@ -80,9 +84,7 @@ func decodeError(e *sursa.APIError) {
 	e.Code, e.Message, e.Details = sursa.Code(body.Error.Code), body.Error.Message, body.Error.Details
 	e.RequestID = cmp.Or(e.RequestID, body.RequestID)
 
-	var fields []gen.FieldDetail
-	_ = json.Unmarshal(e.Details, &fields)
-	for _, f := range fields {
+	for _, f := range wire.FirstItems[gen.FieldDetail](e.Details, wire.MaxFieldErrors) {
 		e.Fields = append(e.Fields, sursa.FieldError{Path: f.Path, Message: f.Message, Type: f.Code})
 	}
 }

@@ -1,6 +1,7 @@
 package surfais
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 
@@ -11,7 +12,7 @@ import (
 
 // ScanRequest is a queued scan of a brand.
 //
-//	ID, Status     string // assumed
+//	ID, Status     string // assumed, so they may be empty
 //	IdempotencyKey string // the scan queue's own key for the brand and the day, not the call's
 type ScanRequest = gen.ScanRequest
 
@@ -21,8 +22,20 @@ type ScanRequestService struct{ client *Client }
 // Create asks for a scan. Here [CodeNoManualScans] and [CodeTierNotEntitled] are
 // saved under the key: once the plan allows the scan, use a new one.
 func (s *ScanRequestService) Create(ctx context.Context, orgID, brandID string, opts ...sursa.CallOption) (*ScanRequest, error) {
-	return call(ctx, s.client, endpoint.Request{
+	// Surfais documents only idempotency_key here, and not whether it is wrapped in "data".
+	type reply struct {
+		Data           ScanRequest `json:"data"`
+		IdempotencyKey string      `json:"idempotency_key"`
+	}
+	got, err := endpoint.Call(ctx, clientOf(s).Do, endpoint.Request{
 		Name: "ScanRequests.Create", Method: http.MethodPost,
 		Route: "/v1/orgs/{org_id}/brands/{brand_id}/scan-requests", IDs: []string{orgID, brandID},
-	}, func(r *ScanRequest) error { return endpoint.Require("data.id", r.ID != "") }, opts)
+	}, func(r *reply) error {
+		r.Data.IdempotencyKey = cmp.Or(r.Data.IdempotencyKey, r.IdempotencyKey)
+		return endpoint.Require("data.idempotency_key", r.Data.IdempotencyKey != "" || r.Data.ID != "")
+	}, opts)
+	if err != nil {
+		return nil, err
+	}
+	return &got.Data, nil
 }

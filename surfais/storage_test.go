@@ -60,7 +60,7 @@ func TestErrorsOfProcessingAreStored(t *testing.T) {
 			equal(t, "answer", fmt.Sprint(e.StatusCode, e.Replayed, len(server.Requests())), fmt.Sprint(r.status, true, 2))
 			equal(t, "the body has the new request ID", strings.Contains(string(e.Body), e.Header.Get("X-Request-Id")), true)
 			equal(t, "outcome", sursa.OutcomeOf(err), sursa.OutcomeNotApplied)
-			equal(t, "advises a new key", strings.Contains(err.Error(), "new key"), true)
+			equal(t, "advises a new key", strings.Contains(err.Error(), "new idempotency key"), true)
 		})
 	}
 }

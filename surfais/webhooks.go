@@ -21,7 +21,7 @@ type WebhookEndpointService struct{ client *Client }
 // Every send under one key gets the same secret. To survive a restart, store the
 // key first and pass it with [sursa.WithIdempotencyKey].
 func (s *WebhookEndpointService) RotateSecret(ctx context.Context, endpointID string, opts ...sursa.CallOption) (*RotatedSecret, error) {
-	return call(ctx, s.client, endpoint.Request{
+	return call(ctx, clientOf(s), endpoint.Request{
 		Name: "WebhookEndpoints.RotateSecret", Method: http.MethodPost,
 		Route: "/v1/webhook-endpoints/{endpoint_id}/rotate-secret", IDs: []string{endpointID},
 	}, func(r *RotatedSecret) error { return endpoint.Require("data.secret", r.Secret != "") }, opts)

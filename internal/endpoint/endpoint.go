@@ -7,6 +7,8 @@ package endpoint
 import (
 	"context"
 	"fmt"
+
+	"github.com/sursa-go/sursa/internal/wire"
 )
 
 // Request describes one call.
@@ -22,7 +24,9 @@ type Request struct {
 	KeyField string // the field of Body that carries the key, in place of the header
 
 	// Check says what the decoded reply lacks. A call with a Check needs a reply body.
-	Check func() error
+	Check func(body []byte) error
+	// OwnType is true if the reply is decoded into one of the SDK's types.
+	OwnType bool
 }
 
 // Param is a query parameter. It is left out if its value is empty.
@@ -34,7 +38,32 @@ type Doer[O any] func(ctx context.Context, method, path string, in, out any, opt
 // Call makes a call that returns a T.
 func Call[T, O any](ctx context.Context, do Doer[O], req Request, check func(*T) error, opts []O) (*T, error) {
 	out := new(T)
-	req.Check = func() error { return check(out) }
+	req.Check = func([]byte) error { return check(out) }
+	return fetch(ctx, do, req, out, opts)
+}
+
+// List makes a call that returns a P, whose "items" field items gives. Null is an
+// empty list, as many servers write one. A reply without the field is an error.
+func List[P, T, O any](ctx context.Context, do Doer[O], req Request, items func(*P) *[]T, check func(*T) error, opts []O) (*P, error) {
+	out := new(P)
+	req.Check = func(body []byte) error {
+		list := items(out)
+		if *list == nil {
+			*list = []T{}
+			return Require("items", wire.HasField(body, "items"))
+		}
+		for i := range *list {
+			if err := check(&(*list)[i]); err != nil {
+				return fmt.Errorf("item %d: %w", i, err)
+			}
+		}
+		return nil
+	}
+	return fetch(ctx, do, req, out, opts)
+}
+
+func fetch[T, O any](ctx context.Context, do Doer[O], req Request, out *T, opts []O) (*T, error) {
+	req.OwnType = true
 	if err := do(ctx, req.Method, req.Route, &req, out, opts...); err != nil {
 		return nil, err
 	}
@@ -43,7 +72,7 @@ func Call[T, O any](ctx context.Context, do Doer[O], req Request, check func(*T)
 
 // Into makes a call whose reply goes to out, or nowhere if that is nil.
 func Into[O any](ctx context.Context, do Doer[O], req Request, out any, opts []O) error {
-	req.Check = func() error { return nil } // any value fits, but there must be one
+	req.Check = func([]byte) error { return nil } // any value fits, but there must be one
 	return do(ctx, req.Method, req.Route, &req, out, opts...)
 }
 

@@ -3,16 +3,27 @@
 // the new one the caller has already been given.
 package rejoin
 
-import "strings"
+import (
+	"hash/maphash"
+	"strings"
+)
 
 // Stream remembers what was delivered. Its zero value is ready to use.
 type Stream struct {
 	text     strings.Builder // all that was delivered
 	position int             // how much text the current attempt has given
+
+	// Events without text are told apart by a hash, and repeats of one by counting.
+	seed      maphash.Seed
+	delivered map[uint64]int
+	seen      map[uint64]int // in the current attempt
 }
 
 // Restart begins a new attempt.
-func (s *Stream) Restart() { s.position = 0 }
+func (s *Stream) Restart() {
+	s.position = 0
+	clear(s.seen)
+}
 
 // Position is the length of the text that the current attempt has given.
 func (s *Stream) Position() int { return s.position }
@@ -32,3 +43,23 @@ func (s *Stream) Text(piece string) (fresh string, ok bool) {
 	s.position += len(piece)
 	return piece[n:], true
 }
+
+// Event is one occurrence of an event that has no text.
+type Event struct {
+	hash       uint64
+	occurrence int
+}
+
+// Event counts an event of the current attempt, and reports whether it is yet to be delivered.
+func (s *Stream) Event(eventType, data string) (e Event, fresh bool) {
+	if s.seen == nil {
+		s.seed, s.delivered, s.seen = maphash.MakeSeed(), map[uint64]int{}, map[uint64]int{}
+	}
+	e.hash = maphash.Comparable(s.seed, [2]string{eventType, data})
+	s.seen[e.hash]++
+	e.occurrence = s.seen[e.hash]
+	return e, e.occurrence > s.delivered[e.hash]
+}
+
+// Delivered notes that the caller was given e.
+func (s *Stream) Delivered(e Event) { s.delivered[e.hash] = e.occurrence }

@@ -38,3 +38,20 @@ func TestTextIsGivenOnceHoweverItIsSplit(t *testing.T) {
 		}
 	}
 }
+
+func TestEventIsFreshUntilThatOccurrenceIsDelivered(t *testing.T) {
+	var s rejoin.Stream
+	ping := func(want bool) rejoin.Event {
+		t.Helper()
+		e, fresh := s.Event("ping", "1")
+		if fresh != want {
+			t.Errorf("fresh = %t, want %t", fresh, want)
+		}
+		return e
+	}
+	s.Delivered(ping(true))
+	ping(true)
+	s.Restart()
+	ping(false)
+	ping(true)
+}

@@ -8,22 +8,26 @@ import (
 	"time"
 )
 
-// RetryAfter reads seconds or an HTTP date. It returns zero for a value
-// that is absent, past or unreadable, and saturates rather than overflows.
-func RetryAfter(value string, now time.Time) time.Duration {
-	value = strings.TrimSpace(value)
-	if value == "" {
-		return 0
-	}
-	if strings.Trim(value, "0123456789") == "" {
-		seconds, _ := strconv.ParseInt(value, 10, 64) // MaxInt64 if out of range
-		if seconds > math.MaxInt64/int64(time.Second) {
+// RetryAfter returns the wait that a reply asks for, or zero if the value is
+// absent, past or unreadable. It is a number of seconds, which may have a
+// fraction, or a date. A date is measured from the reply's own Date if there is
+// one, since the server's clock and ours may disagree, and otherwise from now.
+func RetryAfter(h http.Header, now time.Time) time.Duration {
+	value := strings.TrimSpace(h.Get("Retry-After"))
+	if strings.Trim(value, "0123456789.") == "" {
+		seconds, _ := strconv.ParseFloat(value, 64) // zero if malformed, and infinite if out of range
+		if seconds >= float64(math.MaxInt64/time.Second) {
 			return math.MaxInt64
 		}
-		return time.Duration(seconds) * time.Second
+		whole, fraction := math.Modf(seconds)
+		return time.Duration(whole)*time.Second + time.Duration(math.Round(fraction*1e9))
 	}
-	if date, err := http.ParseTime(value); err == nil {
-		return max(date.Sub(now), 0)
+	date, err := http.ParseTime(value)
+	if err != nil {
+		return 0
 	}
-	return 0
+	if sent, err := http.ParseTime(h.Get("Date")); err == nil {
+		now = sent
+	}
+	return max(date.Sub(now), 0)
 }

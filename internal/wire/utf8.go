@@ -2,19 +2,22 @@ package wire
 
 import (
 	"bytes"
+	"encoding"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"reflect"
 	"unicode/utf8"
 )
 
-// CheckUTF8 refuses a value whose text encoding/json has damaged: it writes
-// \ufffd for each invalid byte and reports nothing. Since honest text may hold
-// that escape too, finding it only starts a search of the value.
+// CheckUTF8 refuses a value whose text encoding/json has damaged: it writes U+FFFD
+// for each invalid byte and reports nothing. Since honest text may hold that
+// character too, finding it only starts a search of the value.
 func CheckUTF8(value any, encoded []byte) error {
-	if bytes.Contains(encoded, []byte(`\ufffd`)) {
-		if path := findInvalidText(reflect.ValueOf(value), "body", map[reflect.Value]bool{}); path != "" {
-			return fmt.Errorf("%s is not valid UTF-8: convert it from its encoding first", path)
+	if mayBeDamaged(encoded) {
+		s := search{encoded: encoded, seen: map[reference]bool{}}
+		if path, found := s.find(reflect.ValueOf(value), false); found {
+			return fmt.Errorf("body%s is not valid UTF-8: convert it from its encoding first", path)
 		}
 	}
 	if !utf8.Valid(encoded) {
@@ -23,41 +26,112 @@ func CheckUTF8(value any, encoded []byte) error {
 	return nil
 }
 
-// findInvalidText returns the path of a string in v that is not UTF-8, or "".
-func findInvalidText(v reflect.Value, path string, seen map[reflect.Value]bool) (found string) {
-	if seen[v] {
-		return "" // a cycle, through fields that JSON leaves out
+// mayBeDamaged looks for both spellings, since the encoder of GOEXPERIMENT=jsonv2 does not escape the character.
+func mayBeDamaged(encoded []byte) bool {
+	return bytes.Contains(encoded, []byte(`\ufffd`)) || bytes.Contains(encoded, []byte("\uFFFD"))
+}
+
+// search looks for invalid text among the parts of a value that were encoded.
+type search struct {
+	encoded []byte
+	seen    map[reference]bool // a type that encodes itself may hold a cycle
+}
+
+type reference struct {
+	kind    reflect.Type
+	address uintptr
+	length  int
+}
+
+// find returns the path from v to invalid text. Inside a type that encodes
+// itself, private is true, since that type may send its unexported fields.
+func (s *search) find(v reflect.Value, private bool) (path string, found bool) {
+	if !v.IsValid() || s.revisits(v) {
+		return "", false
 	}
-	seen[v] = true
-	visit := func(child reflect.Value, step string) {
-		if found == "" {
-			found = findInvalidText(child, path+step, seen)
+	if own, ok := selfEncoding(v); ok {
+		if !utf8.Valid(own) || !mayBeDamaged(own) {
+			return "", !utf8.Valid(own)
 		}
+		private = true
 	}
 	switch v.Kind() {
 	case reflect.String:
-		if !utf8.ValidString(v.String()) {
-			return path
-		}
+		return "", !utf8.ValidString(v.String()) && s.wasSent(v.String())
 	case reflect.Pointer, reflect.Interface:
-		visit(v.Elem(), "")
+		return s.find(v.Elem(), private)
 	case reflect.Struct:
-		for i := range v.NumField() {
-			visit(v.Field(i), "."+v.Type().Field(i).Name)
+		for f, field := range v.Fields() {
+			if private || (f.IsExported() || f.Anonymous) && f.Tag.Get("json") != "-" {
+				if path, found := s.find(field, private); found {
+					return "." + f.Name + path, true
+				}
+			}
 		}
 	case reflect.Slice, reflect.Array:
 		for i := 0; i < v.Len() && v.Type().Elem().Kind() != reflect.Uint8; i++ {
-			visit(v.Index(i), fmt.Sprintf("[%d]", i))
+			if path, found := s.find(v.Index(i), private); found {
+				return fmt.Sprintf("[%d]%s", i, path), true
+			}
 		}
 	case reflect.Map:
-		for it := v.MapRange(); it.Next(); {
-			step := ""
-			if it.Key().Kind() == reflect.String {
-				step = fmt.Sprintf("[%.40q]", it.Key().String())
-			}
-			visit(it.Key(), step)
-			visit(it.Value(), step)
+		return s.findInMap(v, private)
+	}
+	return "", false
+}
+
+func (s *search) findInMap(v reflect.Value, private bool) (path string, found bool) {
+	for key, value := range v.Seq2() {
+		if _, found = s.find(key, private); !found {
+			path, found = s.find(value, private)
+		}
+		if found && key.Kind() == reflect.String {
+			return fmt.Sprintf("[%.40q]%s", key.String(), path), true
+		} else if found {
+			return path, true
 		}
 	}
-	return found
+	return "", false
+}
+
+func (s *search) revisits(v reflect.Value) bool {
+	var ref reference
+	switch v.Kind() {
+	case reflect.Pointer, reflect.Map:
+		ref = reference{v.Type(), v.Pointer(), 0}
+	case reflect.Slice:
+		ref = reference{v.Type(), v.Pointer(), v.Len()}
+	default:
+		return false
+	}
+	seen := s.seen[ref]
+	s.seen[ref] = true
+	return seen
+}
+
+// wasSent rules out text that the encoder left out, such as a field that another one hides.
+func (s *search) wasSent(text string) bool {
+	quoted, _ := json.Marshal(text) // a string always encodes
+	return bytes.Contains(s.encoded, quoted[1:len(quoted)-1])
+}
+
+// selfEncoding returns what v encodes itself to, if it is of a type that does.
+func selfEncoding(v reflect.Value) (own []byte, ok bool) {
+	if v.Kind() == reflect.Pointer || v.Kind() == reflect.Interface || !v.CanInterface() {
+		return nil, false // what it points to is asked instead
+	}
+	if v.CanAddr() {
+		v = v.Addr()
+	}
+	// A method that fails or panics here was not called by the encoder, so its value was not sent.
+	defer func() { ok = recover() != nil || ok }()
+	switch m := v.Interface().(type) {
+	case json.Marshaler:
+		own, _ = m.MarshalJSON()
+		return own, true
+	case encoding.TextMarshaler:
+		own, _ = m.MarshalText()
+		return own, true
+	}
+	return nil, false
 }

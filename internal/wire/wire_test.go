@@ -2,8 +2,11 @@ package wire_test
 
 import (
 	"fmt"
+	"math"
+	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/sursa-go/sursa/internal/wire"
 )
@@ -46,4 +49,40 @@ func TestLaterFieldsWinAndValuesStayApart(t *testing.T) {
 	h := wire.Header([]wire.Field{{Name: "A", Value: "1"}, {}}, []wire.Field{{Name: "A", Value: "2"}, {Name: "B", Value: "3"}})
 	h.Add("A", "4")
 	equal(t, "header", fmt.Sprint(h), "map[A:[2 4] B:[3]]")
+}
+
+func TestRetryAfter(t *testing.T) {
+	for value, want := range map[string]time.Duration{"": 0, ".": 0, " 7 ": 7 * time.Second, "0.001": time.Millisecond, "-1": 0, strings.Repeat("9", 400): math.MaxInt64} {
+		equal(t, value, wire.RetryAfter(http.Header{"Retry-After": {value}}, time.Time{}), want)
+	}
+}
+
+func TestRedact(t *testing.T) {
+	for text, want := range map[string]string{
+		`a "sk/12345" b sk\/12345`: `a "[redacted]" b [redacted]`,
+		`%73k%2f1234\u0035!`:       "[redacted]!",
+		`sk/1234\u003`:             `sk/1234\u003`,
+		`sk/1234%`:                 `sk/1234%`,
+	} {
+		equal(t, text, wire.Redact(text, "sk/12345"), want)
+	}
+	equal(t, "a short secret", wire.Redact("kick", "k"), "kick")
+}
+
+func TestIsHTML(t *testing.T) {
+	for body, want := range map[string]bool{"\uFEFF\n<!doctype html>": true, "<h1>a": true, "ok": false, "": false, `"<html>"`: false, `<?xml version="1.0"?><a/>`: false} {
+		equal(t, body, wire.IsHTML([]byte(body)), want)
+	}
+}
+
+func TestDensityIgnoresPunctuationInStrings(t *testing.T) {
+	dense := strings.Repeat("{},", 100_000)
+	says(t, wire.CheckDensity([]byte(`["\\",`+dense+`{}]`)), "too many objects")
+	says(t, wire.CheckDensity([]byte(`["\"`+dense+`"]`)), "")
+}
+
+func TestFirstItems(t *testing.T) {
+	for data, want := range map[string]string{`[1,"x",3,4]`: "[1 0 3]", `{"a":1}`: "[]", `[1,`: "[1]", ``: "[]"} {
+		equal(t, data, fmt.Sprint(wire.FirstItems[int]([]byte(data), 3)), want)
+	}
 }

@@ -127,7 +127,7 @@ components:
       description: is a queued scan of a brand.
       required: [id]
       properties:
-        id: {type: string, minLength: 1, x-provenance: assumed}
+        id: {type: string, x-provenance: assumed}
         status: {type: string, x-provenance: assumed}
         idempotency_key:
           type: string

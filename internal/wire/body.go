@@ -1,0 +1,51 @@
+package wire
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"net/http"
+	"strings"
+)
+
+// MaxBodySize is the largest body that the SDK holds in memory.
+const MaxBodySize = 32 << 20
+
+// ErrBodyTooLarge is a body over MaxBodySize.
+var ErrBodyTooLarge = errors.New("the body is over the limit of 32 MiB")
+
+// ReadBody reads a body whose declared length is given, or is not positive if
+// unknown. The limit applies to the inflated size, since net/http inflates as it is read.
+func ReadBody(r io.Reader, length int64) ([]byte, error) {
+	if length > MaxBodySize {
+		return nil, ErrBodyTooLarge
+	}
+	body, err := ReadUpTo(r, length, MaxBodySize+1)
+	if len(body) > MaxBodySize {
+		return nil, ErrBodyTooLarge
+	}
+	return body, err
+}
+
+// ReadUpTo reads until the end or until it has limit bytes.
+func ReadUpTo(r io.Reader, length, limit int64) ([]byte, error) {
+	r = io.LimitReader(r, limit)
+	// A declared length costs the sender nothing, so only a modest one is believed.
+	if length <= 0 || length > 1<<20 {
+		return io.ReadAll(r)
+	}
+	buf := bytes.NewBuffer(make([]byte, 0, length+bytes.MinRead))
+	_, err := buf.ReadFrom(r)
+	return buf.Bytes(), err
+}
+
+// IsHTML reports whether a body is an HTML document. It goes by the bytes,
+// because labels mislead: Express calls a plain "ok" HTML.
+func IsHTML(body []byte) bool {
+	body = trimStart(body)
+	return len(body) > 0 && body[0] == '<' && strings.HasPrefix(http.DetectContentType(body), "text/html")
+}
+
+func trimStart(body []byte) []byte {
+	return bytes.TrimLeft(bytes.TrimPrefix(body, []byte("\uFEFF")), " \t\r\n\f")
+}

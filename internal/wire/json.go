@@ -1,0 +1,65 @@
+package wire
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+)
+
+// ErrTooDense is JSON that would take far more memory than its size suggests.
+var ErrTooDense = errors.New("its JSON has too many objects and values for its size, and would take over 12 times that size in memory")
+
+// CheckDensity estimates the memory that decoding takes. Three bytes, "{},", can
+// become hundreds, so a limit on the size alone would not bound the heap.
+func CheckDensity(data []byte) error {
+	const perObject, perValue, ratio, alwaysAllowed = 400, 80, 12, 8 << 20
+	budget := max(ratio*len(data), alwaysAllowed)
+	// Most bodies pass even if the punctuation inside their strings is counted.
+	if perObject*bytes.Count(data, []byte("{"))+perValue*(bytes.Count(data, []byte(","))+bytes.Count(data, []byte("["))) <= budget {
+		return nil
+	}
+	inString := false
+	for i := 0; i < len(data); i++ {
+		switch c := data[i]; {
+		case c == '"':
+			inString = !inString
+		case c == '\\':
+			i++
+		case inString:
+		case c == '{':
+			budget -= perObject
+		case c == ',', c == '[':
+			budget -= perValue
+		}
+		if budget < 0 {
+			return ErrTooDense
+		}
+	}
+	return nil
+}
+
+// MaxFieldErrors is how many failed fields of one error are decoded.
+const MaxFieldErrors = 1000
+
+// FirstItems decodes up to limit items of a JSON array, as far as each fits T. Other JSON gives none.
+func FirstItems[T any](data []byte, limit int) (items []T) {
+	dec := json.NewDecoder(bytes.NewReader(data))
+	if token, _ := dec.Token(); token != json.Delim('[') {
+		return nil
+	}
+	for len(items) < limit && dec.More() {
+		var item T
+		if err := dec.Decode(&item); err != nil && !errors.As(err, new(*json.UnmarshalTypeError)) {
+			break
+		}
+		items = append(items, item)
+	}
+	return items
+}
+
+// HasField reports whether a JSON object has the field, even with null as its value.
+func HasField(object []byte, name string) bool {
+	var fields map[string]json.RawMessage
+	_ = json.Unmarshal(object, &fields) // other JSON has no fields
+	return fields[name] != nil
+}
