@@ -3,7 +3,7 @@ PUBLIC  := . sursaotel sursariver
 MODULES := $(PUBLIC) bench interop tools
 
 # The first release. Programs written against it must keep compiling.
-APIDIFF_BASE ?= ee559ecce25d0ba53031d9d654d6e3682dcbbe20
+APIDIFF_BASE ?= c06326d4bcdcf011e0500c9c770873ae6814080c
 
 GOLANGCI_LINT ?= golangci-lint
 

@@ -142,13 +142,13 @@ func TestAskDoesNotHideTextInUnknownEvents(t *testing.T) {
 	ask := func(stream string) (*sursa.ChatAnswer, error) {
 		return newClient(t, newScript(t, events(stream+done)).transport).Chat.Ask(t.Context(), question())
 	}
-	const tokens = "event: ping\n\nevent: token\ndata: {\"text\":\"Yes\"}\n\n"
-	_, err := ask(tokens)
+	const others = "event: ping\n\nevent: token\ndata: {\"text\":\"Yes\"}\n\n"
+	_, err := ask(others)
 	is(t, err, sursa.ErrUnexpectedResponse)
 	says(t, err, `"token"`)
 
 	noError(t, errOf(ask("")))
-	answer, err := ask(tokens + deltas("a") + "event: sources\ndata: {\"items\":null}\n\n")
+	answer, err := ask(others + deltas("a") + "event: sources\ndata: {\"items\":null}\n\n")
 	noError(t, err)
 	equal(t, "answer", fmt.Sprint(*answer), "{a c1 []}")
 }

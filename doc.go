@@ -3,7 +3,7 @@
 //
 // Its retries never repeat a write that the server saved under its key. When a
 // call fails, the [*CallError] says whether the write happened, did not happen
-// or may have happened, and carries the key that makes sending it again safe.
+// or may have happened, and carries a [Receipt] that makes sending it again safe.
 //
 // # Keys
 //
@@ -16,15 +16,18 @@
 //
 // A call makes up to five attempts; see [RetryPolicy].
 //
-//   - A network error, an attempt timeout, a reply that is cut or stalls, and a
-//     2xx that is not JSON where JSON is wanted are retried with backoff: 1 s,
-//     doubling up to 60 s, jittered by ±20 %.
-//   - A 429 or any 5xx is retried after its Retry-After, never sooner and up to
+//   - A network error, an attempt timeout, a reply that is cut or stalls, a 2xx
+//     that is an HTML page or is not the JSON that was wanted, and a gateway's
+//     408, 421 or 425 are retried with backoff: 1 s, doubling up to 60 s,
+//     jittered by ±20 %.
+//   - A 429 or a 5xx is retried after its Retry-After, never sooner and up to
 //     20 % later. If that is absent, zero, past or unreadable, backoff applies.
 //   - A 409 "in progress" is waited on under the same key. That spends
 //     MaxInProgressWait, and no attempts.
-//   - A 404 to a DELETE with no key, after a send that may have worked, is success.
-//   - Any other 4xx, a certificate error and a reply over 32 MiB fail the call.
+//   - The API's 404 to a DELETE with no key, after a send that may have worked,
+//     is success.
+//   - Any other 4xx, a replayed 5xx, a certificate error and a reply over 32 MiB
+//     fail the call.
 //   - A 3xx fails the call. Redirects are never followed.
 //   - If a wait would pass the context's deadline, or Retry-After passes
 //     MaxRetryAfter, the call fails at once with the server's error.

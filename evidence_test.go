@@ -2,6 +2,7 @@ package sursa_test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"testing"
@@ -74,9 +75,9 @@ func TestEvidence(t *testing.T) {
 		"the API's 404 for a delete":    {nil, deletes, steps{page(502), failure(404)}, 2, nil, applied, false},
 		"a 404 where none has a code":   {bare, deletes, steps{page(502), reply(404, "")}, 2, nil, applied, false},
 		"a gateway's 408, then 201":     {nil, creates(), steps{page(408), created}, 2, nil, applied, false},
-		"a gateway's 408":               {nil, creates(), steps{page(408)}, 5, errAny, unknown, true},
-		"a gateway's 421":               {nil, creates(), steps{page(421)}, 5, errAny, notApplied, true},
-		"a gateway's 425":               {other, does("POST", nil), steps{page(425)}, 5, errAny, notApplied, true},
+		"a gateway's 408":               {nil, creates(), steps{page(408)}, 5, hasStatus(408), unknown, true},
+		"a gateway's 421":               {nil, creates(), steps{page(421)}, 5, hasStatus(421), notApplied, true},
+		"a gateway's 425":               {other, does("POST", nil), steps{page(425)}, 5, hasStatus(425), notApplied, true},
 		"the API's 408":                 {nil, creates(), steps{failure(408)}, 1, coded, notApplied, false},
 		"the API's 421":                 {nil, creates(), steps{failure(421)}, 1, coded, notApplied, false},
 		"the API's 425":                 {nil, creates(), steps{failure(425)}, 1, coded, notApplied, false},
@@ -103,8 +104,8 @@ func TestEvidence(t *testing.T) {
 				opts = append(opts, sursa.WithProtocol(*r.protocol))
 			}
 			err := r.call(t, serve(server).client(t, opts...))
-			if r.match == errAny { //nolint:errorlint // a marker, and no error of the SDK's
-				as[*sursa.APIError](t, err)
+			if status, ok := errors.AsType[hasStatus](r.match); ok {
+				equal(t, "status", as[*sursa.APIError](t, err).StatusCode, int(status))
 			} else {
 				is(t, err, r.match)
 			}
@@ -115,8 +116,10 @@ func TestEvidence(t *testing.T) {
 	}
 }
 
-// errAny stands for a status that has no sentinel.
-const errAny = sursa.Code("any APIError")
+// hasStatus stands for a status that has no sentinel.
+type hasStatus int
+
+func (s hasStatus) Error() string { return http.StatusText(int(s)) }
 
 func TestClassifySeesTheRequestsKey(t *testing.T) {
 	var keys []string

@@ -43,8 +43,12 @@ type Protocol struct {
 	Authorize func(h http.Header, apiKey string)
 	// DecodeError fills in an error's Code, Message and so on from its Body.
 	DecodeError func(*APIError)
-	// Classify says what to do about a 4xx or 5xx, after DecodeError. Without
-	// it a keyed 409 has an unknown outcome, since it may mean "in progress".
+	// Classify says what to do about a 4xx or 5xx, after DecodeError.
+	//
+	// On many servers a 409 to a keyed request means "in progress", and a 422
+	// means that the key was used for a different request. So a keyed 409, and a
+	// 422 under a key that the caller gave, have an unknown outcome unless
+	// Classify returns something other than ActionDefault for them.
 	Classify func(*APIError) Action
 	// PacingScope names the rate limit that an escaped path falls under. The
 	// default is its first segment after PathPrefix.
@@ -55,7 +59,8 @@ type Protocol struct {
 type Action int
 
 const (
-	// ActionDefault retries a 429 or a 5xx, and fails on any other status.
+	// ActionDefault retries a 429, a 5xx that is not a replay, and a 408, 421 or
+	// 425 that has no code. It fails on any other status.
 	ActionDefault Action = iota
 	// ActionFail ends the call. The status decides the outcome.
 	ActionFail

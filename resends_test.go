@@ -144,7 +144,7 @@ func TestTokenFetchBelowIsNotTakenForASend(t *testing.T) {
 			server := &inTurn{steps: steps{failure(400)}}
 			s, tokens := serve(server), serve(reply(200, "token"))
 			_, err := w.send(t, s, sursa.WithHTTPClient(&http.Client{Transport: roundTripFunc(func(r *http.Request) (*http.Response, error) {
-				fetch, err := http.NewRequestWithContext(r.Context(), "POST", tokens.url, strings.NewReader("grant")) //nolint:gosec // the test's own server
+				fetch, err := http.NewRequestWithContext(r.Context(), "POST", tokens.url, strings.NewReader("grant"))
 				noError(t, err)
 				resp, err := s.pool.RoundTrip(fetch)
 				noError(t, err)

@@ -127,7 +127,7 @@ func (c *call) checkRetry(ctx context.Context, _ *http.Response, _ error) (bool,
 		// timers that are due at once crash -race under synctest (go.dev/issue/78156).
 		c.driver.RetryWaitMin = time.Nanosecond
 	}
-	return c.next.retry, nil //nolint:nilerr // the call reports an ended context itself, with the outcome
+	return c.next.retry, nil // the call reports an ended context itself, with the outcome
 }
 
 // chosenWait is the library's Backoff. checkRetry passes its choice as the minimum.

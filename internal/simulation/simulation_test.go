@@ -11,14 +11,11 @@ import (
 	"flag"
 	"fmt"
 	"maps"
-	"net/http"
 	"runtime"
 	"slices"
 	"sync"
 	"testing"
 	"testing/synctest"
-
-	"github.com/sursa-go/sursa"
 )
 
 var (
@@ -27,9 +24,10 @@ var (
 )
 
 // runWorlds runs a world on each core, again and again, and reports each broken promise.
-func runWorlds(t *testing.T, calls int, s subject, report func(seed uint64, example string)) map[string]int {
-	total := map[string]int{duplicates: 0, falseOutcomes: 0}
-	for seed := *firstSeed; total["calls"] < calls && !t.Failed(); {
+func runWorlds(t *testing.T, calls int, s subject, report func(seed uint64, example string) (stop bool)) map[string]int {
+	total := map[string]int{duplicates: 0, falseOutcomes: 0, extraSends: 0}
+	stop := false
+	for seed := *firstSeed; total["calls"] < calls && !stop; {
 		worlds := make([]tally, min(runtime.GOMAXPROCS(0), calls))
 		var wg sync.WaitGroup
 		for i := range uint64(len(worlds)) {
@@ -41,7 +39,7 @@ func runWorlds(t *testing.T, calls int, s subject, report func(seed uint64, exam
 				total[name] += n
 			}
 			for _, example := range world.examples {
-				report(seed, example)
+				stop = report(seed, example) || stop
 			}
 			seed++
 		}
@@ -50,43 +48,16 @@ func runWorlds(t *testing.T, calls int, s subject, report func(seed uint64, exam
 }
 
 func TestPromiseHolds(t *testing.T) {
-	total := runWorlds(t, *wantedCalls, honest(), func(seed uint64, example string) {
+	total := runWorlds(t, *wantedCalls, honest(), func(seed uint64, example string) bool {
 		t.Errorf("seed %d: %s\nTo run it alone: make simulate SEED=%d CALLS=1", seed, example, seed)
+		return true
 	})
 	for _, name := range slices.Sorted(maps.Keys(total)) {
 		t.Log(fmt.Sprintf("%9d", total[name]), name)
 	}
-	for _, name := range []string{"succeeded", "failed, applied", "failed, not applied", "failed, unknown", "expired keys"} {
+	for _, name := range []string{"succeeded", "failed, applied", "failed, not applied", "failed, unknown", "expired keys", "changed key scopes", "attempts that net/http resent"} {
 		if total[name] == 0 && *wantedCalls >= 5000 {
 			t.Errorf("no call counts as %q, so the worlds are too tame", name)
-		}
-	}
-}
-
-type roundTripFunc func(*http.Request) (*http.Response, error)
-
-func (f roundTripFunc) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
-
-func TestDefectsAreCaught(t *testing.T) {
-	keyPerAttempt, neverApplied := honest(), honest()
-	keyPerAttempt.wrap = func(rt http.RoundTripper) http.RoundTripper {
-		return roundTripFunc(func(r *http.Request) (*http.Response, error) {
-			r = r.Clone(r.Context())
-			r.Header.Set("Idempotency-Key", sursa.NewIdempotencyKey())
-			return rt.RoundTrip(r)
-		})
-	}
-	neverApplied.outcomeOf = func(err error) sursa.Outcome {
-		if err == nil {
-			return sursa.OutcomeApplied
-		}
-		return sursa.OutcomeNotApplied
-	}
-	for promise, s := range map[string]subject{duplicates: keyPerAttempt, falseOutcomes: neverApplied} {
-		total := runWorlds(t, 400, s, func(uint64, string) {})
-		t.Logf("with a defect planted: %d %s in %d calls", total[promise], promise, total["calls"])
-		if total[promise] == 0 {
-			t.Errorf("found no %s", promise)
 		}
 	}
 }

@@ -2,8 +2,13 @@ package simulation
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"math/rand/v2"
 	"net/http"
+	"net/http/httptest"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/sursa-go/sursa"
@@ -12,15 +17,41 @@ import (
 	"github.com/sursa-go/sursa/sursatest"
 )
 
-// write is a create with no guard against duplicates but its key. It returns the new ID.
-type write func(ctx context.Context, valid bool, opts ...sursa.CallOption) (string, error)
+// kind is what a job writes.
+type kind int
+
+const (
+	create kind = iota // guarded against duplicates by nothing but its key
+	unkeyedCreate
+	upsert
+	remove
+)
+
+func (k kind) String() string {
+	return [...]string{"creates", "unkeyed creates", "upserts", "deletes"}[k]
+}
+
+// write is one job's write. It returns the ID of what it made, if anything.
+type write func(ctx context.Context, opts ...sursa.CallOption) (string, error)
+
+// order says what a job writes. A write that is not valid is refused by the vendor.
+type order struct {
+	kind   kind
+	valid  bool
+	target string // the external ID of an upsert, or the card to delete
+}
+
+// process is a program's clients. It returns the write for an order.
+type process func(order) write
 
 type vendor interface {
 	http.Handler
 	Requests() []sursatest.Request
 
-	// connect makes a client, as a process does when it starts.
-	connect(opts ...sursa.ClientOption) (write, error)
+	// start makes the clients, as a process does when it starts.
+	start(opts ...sursa.ClientOption) (process, error)
+	// plan chooses a job's write, and makes what that needs.
+	plan(d *rand.Rand, job int) order
 	// trouble makes a request that is about to arrive slow, or makes it fail.
 	trouble(*rand.Rand)
 	// held returns the IDs of the objects that exist.
@@ -31,19 +62,43 @@ type vendor interface {
 
 type sursaVendor struct{ *sursatest.Fake }
 
-func (sursaVendor) connect(opts ...sursa.ClientOption) (write, error) {
+func (sursaVendor) start(opts ...sursa.ClientOption) (process, error) {
 	client, err := sursa.NewClient(opts...)
-	return func(ctx context.Context, valid bool, opts ...sursa.CallOption) (string, error) {
-		var req sursa.CreateTextCardRequest
-		if valid {
-			req.Title = "Refunds"
+	unkeyed, unkeyedErr := sursa.NewClient(append(opts, sursa.WithProtocol(sursa.Protocol{KeyMethods: []string{http.MethodPatch}}))...)
+	return func(o order) write {
+		title := map[bool]string{true: "Refunds"}[o.valid]
+		return func(ctx context.Context, opts ...sursa.CallOption) (_ string, err error) {
+			var card *sursa.Card
+			switch o.kind {
+			case create:
+				card, err = client.Cards.CreateText(ctx, sursa.CreateTextCardRequest{Title: title}, opts...)
+			case unkeyedCreate:
+				card, err = unkeyed.Cards.CreateText(ctx, sursa.CreateTextCardRequest{Title: title}, opts...)
+			case upsert:
+				card, err = client.Cards.UpsertByExternalID(ctx, o.target, sursa.UpsertCardRequest{Title: title}, opts...)
+			case remove:
+				err = client.Cards.Delete(ctx, o.target, opts...)
+			}
+			if card == nil {
+				return "", err
+			}
+			return card.ID, nil
 		}
-		card, err := client.Cards.CreateText(ctx, req, opts...)
-		if err != nil {
-			return "", err
-		}
-		return card.ID, nil
-	}, err
+	}, errors.Join(err, unkeyedErr)
+}
+
+func (v sursaVendor) plan(d *rand.Rand, job int) order {
+	o := order{kind: pick(d, create, create, unkeyedCreate, upsert, remove), valid: d.IntN(20) != 0, target: strconv.Itoa(job)}
+	if o.kind == remove {
+		req := httptest.NewRequestWithContext(context.Background(), http.MethodPost, "/v1/cards/text", strings.NewReader(`{"title":"Old"}`))
+		req.Header.Set("Authorization", "Bearer set-up")
+		reply := httptest.NewRecorder()
+		v.ServeHTTP(reply, req)
+		var card sursa.Card
+		_ = json.Unmarshal(reply.Body.Bytes(), &card) // without an ID, the audit fails
+		o.target = card.ID
+	}
+	return o
 }
 
 func (v sursaVendor) trouble(d *rand.Rand) { v.Inject(sursatest.Fault{Hold: upTo(d, 4*time.Minute)}) }
@@ -61,19 +116,24 @@ func (sursaVendor) longestOutage() time.Duration { return 30 * time.Hour }
 
 type surfaisVendor struct{ *surfaistest.Fake }
 
-func (surfaisVendor) connect(opts ...sursa.ClientOption) (write, error) {
+func (surfaisVendor) start(opts ...sursa.ClientOption) (process, error) {
 	client, err := surfais.NewClient(opts...)
-	return func(ctx context.Context, valid bool, opts ...sursa.CallOption) (string, error) {
-		brand := "unknown"
-		if valid {
-			brand = surfaistest.BrandID
+	return func(o order) write {
+		return func(ctx context.Context, opts ...sursa.CallOption) (string, error) {
+			scan, err := client.ScanRequests.Create(ctx, surfaistest.OrgID, o.target, opts...)
+			if err != nil {
+				return "", err
+			}
+			return scan.ID, nil
 		}
-		scan, err := client.ScanRequests.Create(ctx, surfaistest.OrgID, brand, opts...)
-		if err != nil {
-			return "", err
-		}
-		return scan.ID, nil
 	}, err
+}
+
+func (surfaisVendor) plan(d *rand.Rand, _ int) order {
+	if d.IntN(20) == 0 {
+		return order{target: "an unknown brand"}
+	}
+	return order{valid: true, target: surfaistest.BrandID}
 }
 
 func (v surfaisVendor) trouble(d *rand.Rand) {

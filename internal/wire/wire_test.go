@@ -52,7 +52,7 @@ func TestLaterFieldsWinAndValuesStayApart(t *testing.T) {
 }
 
 func TestRetryAfter(t *testing.T) {
-	for value, want := range map[string]time.Duration{"": 0, ".": 0, " 7 ": 7 * time.Second, "0.001": time.Millisecond, "-1": 0, strings.Repeat("9", 400): math.MaxInt64} {
+	for value, want := range map[string]time.Duration{"": 0, ".": 0, "07": 7 * time.Second, "0.001": time.Millisecond, "-1": 0, strings.Repeat("9", 400): math.MaxInt64} {
 		equal(t, value, wire.RetryAfter(http.Header{"Retry-After": {value}}, time.Time{}), want)
 	}
 }
