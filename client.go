@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net/http"
 	"os"
+	"sync"
 	"time"
 
 	"github.com/sursa-go/sursa/internal/endpoint"
@@ -95,7 +96,8 @@ func (c *Client) Do(ctx context.Context, method, path string, in, out any, opts 
 		spec = &endpoint.Request{Name: operationDo, Method: method, Route: path, Body: in}
 	}
 	c = c.orUnusable()
-	call := &call{req: request{engine: c.engine, credential: c.credential}}
+	call := c.engine.newCall(c.credential)
+	defer c.engine.recycle(call)
 	call.req.build(spec, out, opts)
 	return call.run(ctx)
 }
@@ -110,7 +112,7 @@ func (c *Client) orUnusable() *Client {
 	}
 	protocol, _ := Protocol{}.complete() // the conventions are valid
 	return &Client{
-		engine:     &engine{protocol: protocol, unusable: errors.New("the Client is nil or zero: make it with NewClient")},
+		engine:     &engine{protocol: protocol, calls: new(sync.Pool), unusable: errors.New("the Client is nil or zero: make it with NewClient")},
 		credential: &credential{redact: redactor(nil)},
 	}
 }
@@ -123,6 +125,7 @@ type engine struct {
 	logger     *slog.Logger
 	defaults   settings
 	pacer      *pace.Pacer // nil if pacing is off
+	calls      *sync.Pool  // of *call, which is large enough for the garbage collector to notice
 	unusable   error       // set if no constructor made it
 }
 
@@ -131,7 +134,7 @@ func newEngine(cfg *clientConfig, protocol Protocol) (*engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &engine{protocol: protocol, address: address, logger: cfg.logger, defaults: cfg.settings}
+	e := &engine{protocol: protocol, address: address, logger: cfg.logger, defaults: cfg.settings, calls: new(sync.Pool)}
 	if !cfg.withoutPacing {
 		e.pacer = pace.New()
 	}

@@ -14,9 +14,10 @@ import (
 // NewIdempotencyKey returns a random key, a UUID v4. A call that is given no
 // key makes one of these. Make your own to store it before you send.
 func NewIdempotencyKey() string {
-	// uuid.New reads a source that the host program can replace with a seeded
-	// one. The system's source does not fail.
-	id, _ := uuid.NewRandomFromReader(rand.Reader)
+	// uuid.New reads a source that the host program can replace with a seeded one.
+	var id uuid.UUID
+	_, _ = rand.Read(id[:])                         // it never fails
+	id[6], id[8] = id[6]&0x0f|0x40, id[8]&0x3f|0x80 // the version and the variant
 	return id.String()
 }
 

@@ -53,8 +53,8 @@ func (r *reply) receive() verdict {
 	}
 	p, into := &r.req.engine.protocol, r.into
 	r.http, into.StatusCode, into.Header, into.Body = resp, resp.StatusCode, resp.Header, nil
-	into.RequestID = r.req.credential.redact(resp.Header.Get(p.RequestIDHeader))
-	into.Replayed = strings.EqualFold(resp.Header.Get(p.ReplayHeader), "true")
+	into.RequestID = r.req.credential.redact(wire.First(resp.Header, p.RequestIDHeader))
+	into.Replayed = strings.EqualFold(wire.First(resp.Header, p.ReplayHeader), "true")
 	return r.withoutSecrets(r.req.reader.read(r))
 }
 

@@ -37,7 +37,27 @@ type call struct {
 		request  retryablehttp.Request
 		original http.Request
 		status   http.Response
+		noHeader http.Header // stays empty
 	}
+}
+
+// newCall returns a call whose request is yet to be built.
+func (e *engine) newCall(cred *credential) *call {
+	c, ok := e.calls.Get().(*call)
+	if !ok {
+		c = new(call)
+		c.driver.noHeader = http.Header{}
+	}
+	c.req.engine, c.req.credential = e, cred
+	return c
+}
+
+// recycle takes back a call that has ended. Nothing that outlives a call, such as its error or a send, points into it.
+func (e *engine) recycle(c *call) {
+	noHeader := c.driver.noHeader
+	*c = call{}
+	c.driver.noHeader = noHeader
+	e.calls.Put(c)
 }
 
 // run makes the call inside its hooks, and says what came of it.
@@ -82,7 +102,7 @@ func (c *call) loop(ctx context.Context) {
 	d.HTTPClient, d.RetryMax, d.CheckRetry, d.Backoff = &d.http, math.MaxInt, c.checkRetry, chosenWait
 
 	// Each attempt adds the headers, since http.Client would copy them each time.
-	original := http.Request{Method: c.req.info.Method, URL: &c.req.url, Header: http.Header{}, Body: http.NoBody, Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1}
+	original := http.Request{Method: c.req.info.Method, URL: &c.req.url, Header: d.noHeader, Body: http.NoBody, Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1}
 	d.original = *original.WithContext(ctx)
 	d.request.Request = &d.original
 	if data := c.req.body.Data; len(data) > 0 {

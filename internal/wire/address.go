@@ -56,10 +56,8 @@ func (a Address) Join(path, query string) (url.URL, error) {
 	if rest, ok := strings.CutPrefix(path, a.prefix); !ok || !strings.HasPrefix(rest, "/") {
 		return url.URL{}, fmt.Errorf("the path must start with %q", a.prefix+"/")
 	}
-	for segment := range strings.SplitSeq(path, "/") {
-		if text, _ := url.PathUnescape(segment); text == "." || text == ".." {
-			return url.URL{}, errors.New(`the path has a "." or ".." segment, which names another route: check the IDs in it`)
-		}
+	if hasDotSegment(path) {
+		return url.URL{}, errors.New(`the path has a "." or ".." segment, which names another route: check the IDs in it`)
 	}
 	if strings.Contains(path, "//") {
 		return url.URL{}, errors.New("the path has an empty segment: check the IDs in it")
@@ -74,4 +72,16 @@ func (a Address) Join(path, query string) (url.URL, error) {
 		return url.URL{}, errors.New("the path is not escaped: pass each ID in it through url.PathEscape")
 	}
 	return u, nil
+}
+
+func hasDotSegment(path string) bool {
+	if !strings.Contains(path, ".") && !strings.Contains(path, "%2") {
+		return false
+	}
+	for segment := range strings.SplitSeq(path, "/") {
+		if text, _ := url.PathUnescape(segment); text == "." || text == ".." {
+			return true
+		}
+	}
+	return false
 }

@@ -29,14 +29,21 @@ func ReadBody(r io.Reader, length int64) ([]byte, error) {
 
 // ReadUpTo reads until the end or until it has limit bytes.
 func ReadUpTo(r io.Reader, length, limit int64) ([]byte, error) {
-	r = io.LimitReader(r, limit)
 	// A declared length costs the sender nothing, so only a modest one is believed.
-	if length <= 0 || length > 1<<20 {
-		return io.ReadAll(r)
+	if length <= 0 || length > 1<<20 || length >= limit {
+		return io.ReadAll(io.LimitReader(r, limit))
 	}
-	buf := bytes.NewBuffer(make([]byte, 0, length+bytes.MinRead))
-	_, err := buf.ReadFrom(r)
-	return buf.Bytes(), err
+	body := make([]byte, 0, length+1) // with room for the read that finds the end
+	for len(body) < cap(body) {
+		n, err := r.Read(body[len(body):cap(body)])
+		if body = body[:len(body)+n]; err == io.EOF {
+			return body, nil
+		} else if err != nil {
+			return body, err
+		}
+	}
+	rest, err := ReadUpTo(r, 0, limit-int64(len(body))) // a transport above net/http changed the body
+	return append(body, rest...), err
 }
 
 // IsHTML reports whether a body is an HTML document. It goes by the bytes,

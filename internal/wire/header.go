@@ -28,6 +28,14 @@ func Header(lists ...[]Field) http.Header {
 	return h
 }
 
+// First is h.Get for a name that is already in canonical form.
+func First(h http.Header, name string) string {
+	if values := h[name]; len(values) > 0 {
+		return values[0]
+	}
+	return ""
+}
+
 // IsFramingHeader reports whether net/http sets the header itself, to address and delimit a request.
 func IsFramingHeader(name string) bool {
 	return name == "Host" || name == "Content-Length" || name == "Transfer-Encoding"
@@ -40,7 +48,12 @@ func IsHeaderName(s string) bool {
 
 // IsHeaderValue reports whether s may be the value of a header.
 func IsHeaderValue(s string) bool {
-	return !strings.ContainsFunc(s, func(r rune) bool { return r < ' ' && r != '\t' || r == 0x7f })
+	for _, c := range []byte(s) {
+		if c < ' ' && c != '\t' || c == 0x7f {
+			return false
+		}
+	}
+	return true
 }
 
 // IsVisibleASCII reports whether s has only printable ASCII characters, and no space.

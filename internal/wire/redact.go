@@ -15,7 +15,7 @@ const redacted = "[redacted]"
 // Redact removes a secret from text that came from outside. It also finds the
 // secret when some of its characters are escaped as in JSON or in a URL.
 func Redact(text, secret string) string {
-	if len(secret) < minSecretLength {
+	if len(secret) < minSecretLength || len(text) < len(secret) {
 		return text
 	}
 	if text = strings.ReplaceAll(text, secret, redacted); !strings.ContainsAny(text, `\%`) {

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"testing/iotest"
 	"time"
 
 	"github.com/sursa-go/sursa/internal/wire"
@@ -84,5 +85,13 @@ func TestDensityIgnoresPunctuationInStrings(t *testing.T) {
 func TestFirstItems(t *testing.T) {
 	for data, want := range map[string]string{`[1,"x",3,4]`: "[1 0 3]", `{"a":1}`: "[]", `[1,`: "[1]", ``: "[]"} {
 		equal(t, data, fmt.Sprint(wire.FirstItems[int]([]byte(data), 3)), want)
+	}
+}
+
+func TestReadBodyDoesNotTrustTheDeclaredLength(t *testing.T) {
+	for _, length := range []int64{-1, 2, 5, 6, 9, 30 << 20} {
+		body, err := wire.ReadBody(iotest.OneByteReader(strings.NewReader("abcdef")), length)
+		says(t, err, "")
+		equal(t, fmt.Sprint("body declared as ", length), string(body), "abcdef")
 	}
 }
