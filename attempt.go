@@ -2,7 +2,6 @@ package sursa
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"time"
 
@@ -13,17 +12,18 @@ import (
 // RoundTrip makes one attempt, to the end of its reply. The response that it
 // returns has only the status, so the http.Client above finds no redirect to follow.
 func (c *call) RoundTrip(req *http.Request) (*http.Response, error) {
-	defer c.endTurn(0, verdict{}) // in case nothing is sent, or the transport panics
-	paced, ok := c.admit(req.Context())
-	if !ok {
+	ctx := req.Context()
+	defer c.endTurn(ctx, pace.Report{}) // in case nothing is sent, or the transport panics
+	if err := c.admit(ctx); err != nil {
 		_ = req.Body.Close()
-		return nil, c.history.stopped
+		return nil, err
 	}
 	c.response.Attempts++
 	c.attempt = Attempt{
 		Call: c.req.info, BaseURL: c.req.engine.address.String(), Number: c.response.Attempts,
-		IdempotencyKey: c.key, Start: time.Now(), Paced: paced,
+		IdempotencyKey: c.key, Start: time.Now(), Paced: c.paced,
 	}
+	c.paced, c.history.skipped = 0, false
 	c.verdict = c.exchange(req)
 	c.attempt.Duration, c.attempt.Err = time.Since(c.attempt.Start), c.verdict.err()
 	c.history.record(c.verdict, c.attempt.Start)
@@ -35,21 +35,53 @@ func (c *call) RoundTrip(req *http.Request) (*http.Response, error) {
 	return &c.driver.status, nil
 }
 
-// admit waits until the next attempt may be sent. If it may not, it stops the call.
-func (c *call) admit(ctx context.Context) (paced time.Duration, ok bool) {
-	var held error
-	if !c.keyExpired() {
-		paced, held = c.awaitTurn(ctx)
+// admit waits until the next attempt may be sent. If it may not, it either stops
+// the call or returns errSkipped.
+func (c *call) admit(ctx context.Context) error {
+	answer := pace.Send
+	if !c.keyExpired() && ctx.Err() == nil {
+		answer = c.awaitTurn(ctx)
 	}
 	switch {
 	case c.keyExpired(): // perhaps while it waited
 		c.history.stop(ErrKeyExpired, false)
-	case held != nil:
-		c.history.stop(held, true)
 	case ctx.Err() != nil:
 		c.history.stop(contextError(ctx), true)
+	case answer == pace.TooLate:
+		c.history.stop(errTooLate, true)
+	case answer == pace.Skip:
+		c.history.skipped = true
+		return errSkipped
 	}
-	return paced, c.history.stopped == nil
+	return c.history.stopped
+}
+
+func (c *call) awaitTurn(ctx context.Context) pace.Answer {
+	e, policy, t := c.req.engine, &c.req.config.policy, &c.ticket
+	if e.pacer == nil {
+		return pace.Send
+	}
+	if c.response.Attempts == 0 {
+		t.Key = pace.Key{Account: c.req.credential.keyScope, Name: e.protocol.PacingScope(c.req.info.Path)}
+		if policy.MaxAttempts > 1 {
+			t.MaxWait = policy.MaxRetryAfter
+		}
+	} else {
+		// A skipped retry lasts as long as a real one, so that the call still outlives a short outage.
+		t.Skippable, t.SkipFor = c.next.spendsAttempt, c.attempt.Duration
+		t.NeedsTime = c.req.writes && !c.history.unknown
+	}
+	answer, waited, change := e.pacer.Wait(ctx, t)
+	c.paced += waited
+	c.req.reportPacing(ctx, t.Key.Name, change)
+	return answer
+}
+
+// endTurn tells the pacer how a send went. Only the first report of a send counts.
+func (c *call) endTurn(ctx context.Context, report pace.Report) {
+	if pacer := c.req.engine.pacer; pacer != nil {
+		c.req.reportPacing(ctx, c.ticket.Key.Name, pacer.Done(&c.ticket, report))
+	}
 }
 
 // keyExpired reports whether the server may have run the write and be about to
@@ -70,67 +102,15 @@ func (c *call) exchange(req *http.Request) verdict {
 	}
 	send := transport.Start(req, c.req.sendLimit(), c.req.timeout, ErrAttemptTimeout)
 	send.Request.Host, send.Request.Header = req.URL.Host, c.req.header(c.key)
-	c.reply = reply{req: &c.req, caller: req.Context(), send: send, key: c.key, into: &c.response, afterUnknown: c.history.unknown}
+	c.reply = reply{req: &c.req, caller: req.Context(), send: send, key: c.key, start: c.attempt.Start, into: &c.response, afterUnknown: c.history.unknown}
 	defer c.reply.close()
 
 	v := c.reply.receive()
-	if c.reply.http != nil {
-		c.endTurn(c.response.StatusCode, v)
-	}
+	report := v.forPacer(c.req.config.policy)
+	report.ToHeaders = c.reply.toHeaders
+	c.endTurn(req.Context(), report)
 	if v.rest != nil {
 		v = v.rest() // after the pacer was told, so that a long stream holds up no other call
 	}
 	return v
-}
-
-// rateLimit is a 429 that holds back other calls.
-type rateLimit struct {
-	original *APIError // for comparison only: its own call may be changing it
-	shared   APIError
-}
-
-func (r *rateLimit) Error() string { return r.shared.Error() }
-
-// awaitTurn waits while a 429 holds back the call's scope, and returns for how long.
-func (c *call) awaitTurn(ctx context.Context) (time.Duration, error) {
-	var credit time.Duration
-	if c.waitsAtGate {
-		credit = c.next.wait // reported as the last attempt's Wait
-	}
-	start, t := time.Now(), &c.ticket
-	t.Scope, t.Path, t.MaxWait = c.req.engine.protocol.PacingScope, c.req.info.Path, c.req.config.policy.MaxRetryAfter
-	t.NoWait, t.AttemptsLeft = c.req.config.policy.MaxAttempts == 1, c.req.config.policy.MaxAttempts-c.spent.attempts
-	by, err := c.req.engine.pacer.Wait(ctx, t)
-	c.waitsAtGate, c.spent.attempts = false, c.req.config.policy.MaxAttempts-t.AttemptsLeft
-	if by == nil {
-		if !t.Queued {
-			return 0, nil
-		}
-		return max(time.Since(start)-credit, 0), nil
-	}
-	if limit, _ := errors.AsType[*rateLimit](by.Cause); limit.original != c.history.apiErr {
-		e := limit.shared
-		e.Header = e.Header.Clone()
-		c.history.apiErr, c.history.apiErrLast = &e, true
-	}
-	if errors.Is(err, ctx.Err()) {
-		err = contextError(ctx)
-	}
-	return 0, err
-}
-
-// endTurn tells the pacer of a send's status, or 0 if it had none.
-func (c *call) endTurn(status int, v verdict) {
-	var hold *pace.Hold
-	if e := v.apiErr; status == http.StatusTooManyRequests && v.action == ActionRetry &&
-		e.RetryAfter > 0 && e.RetryAfter <= c.req.config.policy.MaxRetryAfter {
-		// Other calls may fail with this error, and its request ID is not theirs.
-		limit := &rateLimit{original: e, shared: *e}
-		limit.shared.RequestID, limit.shared.Header = "", e.Header.Clone()
-		limit.shared.Header.Del(c.req.engine.protocol.RequestIDHeader)
-		hold = &pace.Hold{RetryAfter: e.RetryAfter, Cause: limit}
-	}
-	if c.req.engine.pacer.Done(&c.ticket, status != 0 && status != http.StatusTooManyRequests, hold) {
-		c.waitsAtGate = true
-	}
 }

@@ -136,7 +136,7 @@ func newEngine(cfg *clientConfig, protocol Protocol) (*engine, error) {
 	}
 	e := &engine{protocol: protocol, address: address, logger: cfg.logger, defaults: cfg.settings, calls: new(sync.Pool)}
 	if !cfg.withoutPacing {
-		e.pacer = pace.New()
+		e.pacer = new(pace.Pacer)
 	}
 	if cfg.httpClient != nil {
 		e.httpClient = *cfg.httpClient

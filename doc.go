@@ -32,8 +32,8 @@
 //   - If a wait would pass the context's deadline, or Retry-After passes
 //     MaxRetryAfter, the call fails at once with the server's error.
 //
-// A 429 with a Retry-After also holds back the client's other calls under the
-// same first path segment: see [WithoutPacing].
+// The calls of one client also slow down together under a rate limit, and skip
+// most retries while the server is down: see [WithoutPacing].
 //
 // # Limits of the promise
 //

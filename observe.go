@@ -6,6 +6,8 @@ import (
 	"log/slog"
 	"strings"
 	"time"
+
+	"github.com/sursa-go/sursa/internal/pace"
 )
 
 // Call identifies a call to a hook.
@@ -29,7 +31,7 @@ type Attempt struct {
 
 	Start    time.Time
 	Duration time.Duration
-	Paced    time.Duration // spent before Start, held back by the client's pacing
+	Paced    time.Duration // spent before Start, waiting for a turn or on skipped retries
 	Wait     time.Duration // to be spent before the next attempt
 	Err      error         // nil on success; matches an *APIError if the server sent one
 }
@@ -65,6 +67,32 @@ func (r *request) report(ctx context.Context, a Attempt) {
 	}
 	for _, hook := range r.config.attemptHooks {
 		hook(ctx, a)
+	}
+}
+
+// reportPacing logs a change in how a scope is paced.
+func (r *request) reportPacing(ctx context.Context, scope string, change pace.Change) {
+	logger := r.engine.logger
+	if logger == nil || change.From == change.To {
+		return
+	}
+	log := func(changed bool, level slog.Level, message string) {
+		if changed {
+			logger.LogAttrs(ctx, level, message, slog.String("scope", scope))
+		}
+	}
+	from, to := change.From, change.To
+	log(to.Slowed && !from.Slowed, slog.LevelInfo, "sursa: slowing down for a rate limit")
+	log(to.Down && !from.Down, slog.LevelWarn, "sursa: the server seems to be down, so most retries will not be sent")
+	log(from.Down && !to.Down, slog.LevelInfo, "sursa: the outage is over")
+	log(from.Slowed && !to.Slowed, slog.LevelInfo, "sursa: back to full speed")
+}
+
+// reportEnd logs a call that ended without the retries that it was due.
+func (r *request) reportEnd(ctx context.Context, err error, skipped bool) {
+	if logger := r.engine.logger; logger != nil && skipped {
+		logger.LogAttrs(ctx, slog.LevelWarn, "sursa: call failed", slog.String("operation", r.info.Operation),
+			slog.String("method", r.info.Method), slog.String("path", r.info.Path), slog.String("error", logText(err)))
 	}
 }
 

@@ -74,9 +74,10 @@ func WithProtocol(protocol Protocol) ClientOption {
 	})
 }
 
-// WithoutPacing makes each call wait out its own 429s, and no others. By default
-// a 429 with a Retry-After holds back all of the client's calls in its scope,
-// and they then resume gradually, oldest first.
+// WithoutPacing makes each call mind only its own replies. By default a client's
+// calls learn from each other: they slow down together to the rate that a limit
+// allows, pause together for a long Retry-After, and skip most retries while the
+// server is down.
 func WithoutPacing() ClientOption {
 	return clientOption(func(c *clientConfig) error {
 		c.withoutPacing = true

@@ -65,6 +65,7 @@ type history struct {
 	unknown   bool // some send may have been applied; nothing clears it
 	applied   bool
 	retryable bool
+	skipped   bool // the pacer skipped the retries since the last attempt
 	midStream bool // a stream began, and none has finished
 
 	apiErr     *APIError // the last that there was
@@ -159,7 +160,11 @@ func (h *history) cause() error {
 	if older != nil {
 		older = &earlierCause{older}
 	}
-	err := joinCauses(h.stopped, latest, older)
+	var skipped error
+	if h.skipped {
+		skipped = errSkipped
+	}
+	err := joinCauses(h.stopped, latest, older, skipped)
 	if h.midStream && !errors.Is(err, ErrStreamIncomplete) {
 		return joinCauses(ErrStreamIncomplete, err)
 	}

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"net/http"
 	"time"
+
+	"github.com/sursa-go/sursa/internal/pace"
 )
 
 // RetryPolicy bounds the retries of a call. A zero field keeps the value in
@@ -64,8 +66,9 @@ type verdict struct {
 	action  Action    // never ActionDefault on a failure
 	outcome Outcome   // of this send alone
 
-	rest     func() verdict // set while a stream is still to be read; it gives the final verdict
-	streamed bool           // the reply was a stream
+	rest       func() verdict // set while a stream is still to be read; it gives the final verdict
+	unanswered bool           // no reply came at all
+	streamed   bool           // the reply was a stream
 }
 
 func (v verdict) err() error {
@@ -77,6 +80,28 @@ func (v verdict) err() error {
 
 func (v verdict) retryable() bool {
 	return v.action == ActionRetry || v.action == ActionWait || v.action == ActionRetryNewKey
+}
+
+// forPacer says what the verdict shows about the server.
+func (v verdict) forPacer(p RetryPolicy) pace.Report {
+	e := v.apiErr
+	switch {
+	case v.fault != nil && errors.As(v.fault, new(*interruption)):
+		return pace.Report{Result: pace.Abandoned}
+	case v.action != ActionRetry && !v.unanswered:
+		return pace.Report{Result: pace.Passed}
+	case e == nil || v.fault != nil:
+		return pace.Report{Result: pace.Failed}
+	case e.StatusCode == http.StatusTooManyRequests, e.StatusCode == http.StatusServiceUnavailable && e.RetryAfter > 0:
+		if e.RetryAfter > p.MaxRetryAfter {
+			return pace.Report{Result: pace.Refused}
+		}
+		return pace.Report{Result: pace.Refused, RetryAfter: e.RetryAfter}
+	case e.StatusCode/100 == 5 || isGatewayRetry(e):
+		return pace.Report{Result: pace.Failed}
+	default:
+		return pace.Report{Result: pace.Passed}
+	}
 }
 
 // keyOrigin is where a request's key came from.
@@ -155,10 +180,11 @@ type budget struct {
 const maxLinks = 100
 
 type decision struct {
-	retry  bool
-	wait   time.Duration
-	reason error // why not, unless the attempts simply ran out
-	final  bool  // a later call under this key would fare no better
+	retry         bool
+	wait          time.Duration
+	spendsAttempt bool  // the retry is no poll of a key in progress, and follows no replayed answer
+	reason        error // why not, unless the attempts simply ran out
+	final         bool  // a later call under this key would fare no better
 }
 
 var (
@@ -166,6 +192,8 @@ var (
 	errPastDeadline      = errors.New("not retried, since the wait would pass the context's deadline")
 	errStillInProgress   = errors.New("still in progress after MaxInProgressWait, so the key may be stuck, and sending under another one could repeat the write")
 	errChainTooLong      = errors.New("not retried, since 100 successor keys are used up")
+	errTooLate           = errors.New("not retried, since less time is left before the context's deadline than calls have lately taken")
+	errSkipped           = errors.New("retries were skipped, since the server seems to be down")
 	errNotRepeatable     = errors.New("not retried, since this API takes no idempotency key on this request")
 )
 
@@ -212,7 +240,7 @@ func decide(p RetryPolicy, spent budget, v verdict, took, left time.Duration, ji
 	}
 	// Near the deadline the jitter shrinks, to leave the next attempt time to run.
 	spread = min(spread, (left-soonest)/2)
-	return decision{retry: true, wait: soonest + time.Duration(jitter*float64(spread))}, spent
+	return decision{retry: true, spendsAttempt: v.action != ActionWait, wait: soonest + time.Duration(jitter*float64(spread))}, spent
 }
 
 // waitRange returns the shortest wait after the nth failure, and how much longer it may be.

@@ -42,7 +42,9 @@ type reply struct {
 	into         *Response
 	afterUnknown bool // an earlier attempt may have been applied
 
-	http *http.Response // nil until the headers arrive
+	start     time.Time
+	toHeaders time.Duration
+	http      *http.Response // nil until the headers arrive
 }
 
 // receive waits for the headers, and gives the reply to the request's reader.
@@ -51,6 +53,7 @@ func (r *reply) receive() verdict {
 	if err != nil {
 		return r.missing(err)
 	}
+	r.toHeaders = time.Since(r.start)
 	p, into := &r.req.engine.protocol, r.into
 	r.http, into.StatusCode, into.Header, into.Body = resp, resp.StatusCode, resp.Header, nil
 	into.RequestID = r.req.credential.redact(wire.First(resp.Header, p.RequestIDHeader))
@@ -82,7 +85,7 @@ func (r *reply) missing(err error) verdict {
 	}
 	setup := transport.SetupFault(err)
 	v := r.cut(cmp.Or(setup, err))
-	if setup != nil {
+	if v.unanswered = true; setup != nil {
 		v.action = ActionFail
 	}
 	if r.send.Unprocessed(err) {

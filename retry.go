@@ -21,14 +21,14 @@ type call struct {
 	history  history
 	spent    budget
 	ticket   pace.Ticket
+	paced    time.Duration // spent in the queue and on skipped retries since the last attempt
 	response Response
 
 	// These describe the latest attempt.
-	attempt     Attempt
-	reply       reply
-	verdict     verdict
-	next        decision
-	waitsAtGate bool // its reply closed the gate, so the wait is spent there
+	attempt Attempt
+	reply   reply
+	verdict verdict
+	next    decision
 
 	// These are go-retryablehttp's. They are here so that they cost no allocations of their own.
 	driver struct {
@@ -79,6 +79,7 @@ func (c *call) run(ctx context.Context) (err error) {
 			*into = c.response
 		}
 		err = c.history.err(&c.req, c.response.Attempts)
+		c.req.reportEnd(ctx, err, c.history.skipped)
 		hooks.end(c.response, err)
 	}()
 	ctx = hooks.begin(ctx, c.req.config.callHooks, c.req.info)
@@ -118,9 +119,23 @@ func (c *call) loop(ctx context.Context) {
 
 // checkRetry decides what follows an attempt, and reports the attempt.
 func (c *call) checkRetry(ctx context.Context, _ *http.Response, _ error) (bool, error) {
-	if c.history.stopped != nil {
-		return false, nil //nolint:nilerr // no attempt was made, and the history says why
+	switch {
+	case c.history.stopped != nil: // no attempt was made
+		c.next = decision{}
+	case c.history.skipped:
+		// As if the last failure had come again, except that the key stays as it is.
+		c.decide(ctx, verdict{apiErr: c.verdict.apiErr, action: ActionRetry})
+		c.paced += c.next.wait
+	default:
+		c.decide(ctx, c.verdict)
+		c.attempt.WillRetry, c.attempt.Wait = c.next.retry, c.next.wait
+		c.req.report(ctx, c.attempt)
 	}
+	c.driver.RetryWaitMin = c.next.wait
+	return c.next.retry, nil // the call reports an ended context itself, with the outcome
+}
+
+func (c *call) decide(ctx context.Context, v verdict) {
 	c.next = decision{}
 	switch {
 	case !c.history.retryable || ctx.Err() != nil:
@@ -128,26 +143,14 @@ func (c *call) checkRetry(ctx context.Context, _ *http.Response, _ error) (bool,
 		c.history.stop(errNotRepeatable, false)
 	default:
 		jitter := rand.Float64() //nolint:gosec // jitter is no secret
-		if c.waitsAtGate {
-			jitter = 0 // the gate spreads its calls out
-		}
-		c.next, c.spent = decide(c.req.config.policy, c.spent, c.verdict, c.attempt.Duration, timeLeft(ctx), jitter)
+		c.next, c.spent = decide(c.req.config.policy, c.spent, v, c.attempt.Duration, timeLeft(ctx), jitter)
 		if c.next.reason != nil {
 			c.history.stop(c.next.reason, !c.next.final)
 		}
-		if c.verdict.action == ActionRetryNewKey {
+		if v.action == ActionRetryNewKey {
 			c.key = DeriveIdempotencyKey("successor", c.key)
 		}
 	}
-	c.attempt.WillRetry, c.attempt.Wait = c.next.retry, c.next.wait
-	c.req.report(ctx, c.attempt)
-
-	if c.driver.RetryWaitMin = c.next.wait; c.waitsAtGate {
-		// It waits at the gate instead, where it keeps its place. Not zero: many
-		// timers that are due at once crash -race under synctest (go.dev/issue/78156).
-		c.driver.RetryWaitMin = time.Nanosecond
-	}
-	return c.next.retry, nil // the call reports an ended context itself, with the outcome
 }
 
 // chosenWait is the library's Backoff. checkRetry passes its choice as the minimum.

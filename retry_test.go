@@ -256,7 +256,7 @@ func TestDeleteThatWorkedIsSuccess(t *testing.T) {
 }
 
 func TestContext(t *testing.T) {
-	within := func(t *testing.T, d time.Duration, steps ...http.HandlerFunc) (time.Duration, error) {
+	timed := func(t *testing.T, d time.Duration, steps ...http.HandlerFunc) (time.Duration, error) {
 		ctx, cancel := context.WithTimeout(t.Context(), d)
 		defer cancel()
 		start := time.Now()
@@ -264,19 +264,19 @@ func TestContext(t *testing.T) {
 		return time.Since(start), err
 	}
 	bubble(t, "a wait past the deadline fails at once", func(t *testing.T) {
-		took, err := within(t, 100*time.Millisecond, failure(429, "Retry-After", "5"))
+		took, err := timed(t, 100*time.Millisecond, failure(429, "Retry-After", "5"))
 		equal(t, "time taken", took, 0)
 		equal(t, "RetryAfter", as[*sursa.APIError](t, err).RetryAfter, 5*time.Second)
 		isNot(t, err, context.DeadlineExceeded)
 	})
 	bubble(t, "jitter alone never fails a call", func(t *testing.T) {
 		for range 50 {
-			_, err := within(t, 5010*time.Millisecond, failure(503, "Retry-After", "5"), created)
+			_, err := timed(t, 5010*time.Millisecond, failure(503, "Retry-After", "5"), created)
 			noError(t, err)
 		}
 	})
 	bubble(t, "a deadline in mid-attempt keeps the earlier errors", func(t *testing.T) {
-		took, err := within(t, 10*time.Second, failure(503), reply(200, "<html>"), stall)
+		took, err := timed(t, 10*time.Second, failure(503), reply(200, "<html>"), stall)
 		equal(t, "time taken", took, 10*time.Second)
 		is(t, err, context.DeadlineExceeded, sursa.ErrServer, sursa.ErrUnexpectedResponse)
 		isNot(t, err, sursa.ErrAttemptTimeout)
@@ -292,7 +292,7 @@ func TestContext(t *testing.T) {
 		equal(t, "outcome", sursa.OutcomeOf(err), notApplied)
 	})
 	bubble(t, "a context that has ended sends nothing", func(t *testing.T) {
-		_, err := within(t, 0, created)
+		_, err := timed(t, 0, created)
 		is(t, err, context.DeadlineExceeded)
 		equal(t, "attempts", as[*sursa.CallError](t, err).Attempts, 0)
 		equal(t, "outcome", sursa.OutcomeOf(err), notApplied)

@@ -51,11 +51,18 @@ func Protocol() sursa.Protocol {
 
 // pacingScope is "orgs/{org}/{collection}", or else the first segment.
 func pacingScope(path string) string {
-	segments := strings.Split(strings.TrimPrefix(path, "/v1/"), "/")
-	if segments[0] != "orgs" {
-		return segments[0]
+	path, segments := strings.TrimPrefix(path, "/v1/"), 1
+	if strings.HasPrefix(path, "orgs/") {
+		segments = 3
 	}
-	return strings.Join(segments[:min(len(segments), 3)], "/")
+	for i := range len(path) { // not strings.Split, which would allocate on every call
+		if path[i] == '/' {
+			if segments--; segments == 0 {
+				return path[:i]
+			}
+		}
+	}
+	return path
 }
 
 func classify(e *sursa.APIError) sursa.Action {

@@ -1,140 +1,205 @@
-// Package pace decides who may send when. An attempt asks [Pacer.Wait] once
-// before it sends, and tells [Pacer.Done] once afterwards.
+// Package pace decides who may send when. An attempt asks [Pacer.Wait] once before
+// it sends, and tells [Pacer.Done] once afterwards.
+//
+// Each scope has three parts. The controller (rate.go, plan.go) chooses a rate, and health
+// (health.go) says whether the server is down or has asked for a pause. Both only
+// do arithmetic. The queue (queue.go) says who goes next, and scope.go joins them.
 package pace
 
 import (
 	"context"
+	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 )
 
-// Pacer holds a client's gates: one for each scope that lately got a 429. A nil Pacer lets every call pass.
-type Pacer struct {
-	begun atomic.Uint64 // calls
-	busy  atomic.Bool   // there are gates; without any, a call takes no lock
+// Key names a scope, which is the calls that fall under one rate limit.
+type Key struct{ Account, Name string }
 
-	mu    sync.Mutex
-	gates map[string]*gate
-}
-
-// New returns a Pacer with no gates.
-func New() *Pacer { return &Pacer{gates: map[string]*gate{}} }
-
-// Ticket is one call's standing with a Pacer.
+// Ticket is one call's standing with a Pacer. The caller sets the exported fields.
 type Ticket struct {
-	Scope   func(path string) string
-	Path    string
+	Key Key
+	// MaxWait bounds a wait during which nothing passes. If it is zero, the call never waits.
 	MaxWait time.Duration
-	NoWait  bool
-	// AttemptsLeft falls while the call waits behind a limit that lets no call through.
-	AttemptsLeft int
-	// Queued is whether the last Wait met a gate.
-	Queued bool
+	// Skippable marks a retry that need not be sent during an outage.
+	Skippable bool
+	// SkipFor is how long a skipped retry lasts. If the outage ends in that time, it is sent after all.
+	SkipFor time.Duration
+	// NeedsTime marks a retry that is better not sent than cut off by the deadline.
+	NeedsTime bool
 
-	sequence uint64
-	turn     turn
-	sending  bool // between Wait and Done
+	age   uint64 // the order in which calls first asked
+	scope *scope // set from Wait until Done
+
+	// While it waits. Times are on the scope's clock.
+	deadline, sendBy time.Duration
+	place            int
+	answered         chan struct{}
+	answer           Answer
+
+	// While it is in flight.
+	send         uint64
+	round        int
+	sentAt       time.Duration
+	older, newer *Ticket
 }
 
-// Wait blocks while a 429 holds back the call's scope. If the call may not send, it returns why, and that 429.
-func (p *Pacer) Wait(ctx context.Context, t *Ticket) (by *Hold, err error) {
-	if p == nil {
-		return nil, nil
-	}
-	if t.sequence == 0 {
-		t.sequence = p.begun.Add(1)
-	}
-	t.sending, t.Queued = true, false
-	if !p.busy.Load() || t.NoWait {
-		return nil, nil
-	}
-	w := &waiter{sequence: t.sequence, maxRetryAfter: t.MaxWait, attemptsLeft: t.AttemptsLeft}
-	w.deadline, _ = ctx.Deadline()
-	t.turn, by, err = p.wait(ctx, t.Scope(t.Path), w)
-	t.AttemptsLeft, t.Queued = w.attemptsLeft, true
-	return by, err
+// Answer is what a call should do about its next attempt.
+type Answer int
+
+// The answers. Only Send is followed by Done.
+const (
+	Send      Answer = iota
+	Skip             // the server is down
+	TooLate          // less time is left than calls have lately taken
+	Cancelled        // the context ended during the wait
+)
+
+// Result is how a send went.
+type Result int
+
+// The results.
+const (
+	Abandoned Result = iota // it was cancelled or never left, which says nothing about the server
+	Passed                  // the server dealt with it, whatever it answered
+	Failed                  // by a network error, a timeout or a server error
+	Refused                 // by a rate limit
+)
+
+// Report describes a send that has ended.
+type Report struct {
+	Result     Result
+	RetryAfter time.Duration // of a refusal, if the caller would wait that long
+	ToHeaders  time.Duration // how long the reply's headers took
+	Untimed    bool          // that time is not typical, as an upload's is not
 }
 
-// Done ends a turn, and reports whether that closed the gate. Only the first report of a send counts.
-func (p *Pacer) Done(t *Ticket, passed bool, hold *Hold) (closed bool) {
-	if !t.sending {
-		return false
-	}
-	if hold != nil || p.busy.Load() {
-		p.finish(t.Scope(t.Path), t.turn, passed, hold)
-	}
-	t.sending, t.turn = false, turn{}
-	return hold != nil
+// State is what a scope is doing about its server.
+type State struct{ Slowed, Down bool }
+
+// Change is a scope's state before and after a call's step. Each change is given to only one call.
+type Change struct{ From, To State }
+
+// Pacer paces the calls of many scopes. It is safe for concurrent use, and its zero value is ready.
+type Pacer struct {
+	mu       sync.Mutex
+	calls    uint64
+	scopes   map[Key]*scope
+	sweeping bool // a timer will call sweep
+	sweepAt  int  // so will this many scopes
 }
 
-// turn is a place in a gate's window. The zero value is that of a call that met no gate.
-type turn struct {
-	gate    *gate
-	opening int
-}
-
-// wait blocks until w may send. If it may not, the Hold is the 429 that held it.
-func (p *Pacer) wait(ctx context.Context, scope string, w *waiter) (turn, *Hold, error) {
+// Wait blocks until the call may send, or should not. It returns how long it blocked.
+func (p *Pacer) Wait(ctx context.Context, t *Ticket) (_ Answer, waited time.Duration, _ Change) {
+	deadline, hasDeadline := ctx.Deadline()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	g := p.gates[scope]
-	if g == nil {
-		return turn{}, nil, nil
+	if t.age == 0 {
+		p.calls++
+		t.age = p.calls
 	}
-	w.decided = make(chan struct{})
-	g.join(w)
+	s := p.scope(t.Key)
+	if t.deadline = never; hasDeadline {
+		t.deadline = deadline.Sub(s.born)
+	}
+	start := s.now()
+	now := start
+	for again := true; again; {
+		if s.join(t, now); t.answered != nil {
+			p.awaitAnswer(ctx, s, t, now)
+			now = s.now()
+		}
+		if again = false; t.answer == Skip {
+			p.pause(ctx, s.recovery(), max(t.SkipFor, s.doubt(now)))
+			now = s.now()
+			again = !s.down(now) && ctx.Err() == nil
+		}
+	}
+	return t.answer, now - start, s.change(now)
+}
 
+// awaitAnswer blocks until a call that joined the queue at the given time has left it.
+func (p *Pacer) awaitAnswer(ctx context.Context, s *scope, t *Ticket, since time.Duration) {
+	for t.answered != nil {
+		now := s.now()
+		switch limit := s.patience(t, since, now); {
+		case ctx.Err() != nil:
+			s.leave(t, Cancelled)
+		case now >= limit:
+			s.leave(t, s.admit(t, now))
+		default:
+			p.pause(ctx, t.answered, limit-now)
+		}
+	}
+}
+
+// pause releases the lock until the event comes, the time is up or the context ends.
+func (p *Pacer) pause(ctx context.Context, event <-chan struct{}, d time.Duration) {
+	// Not zero: many timers that are due at once crash -race under synctest (go.dev/issue/78156).
+	timer := time.NewTimer(max(d, time.Nanosecond))
+	defer timer.Stop()
 	p.mu.Unlock()
+	defer p.mu.Lock()
 	select {
-	case <-w.decided:
+	case <-event:
+	case <-timer.C:
 	case <-ctx.Done():
 	}
-	p.mu.Lock()
-
-	switch {
-	case g.leave(w):
-		return turn{}, g.hold, ctx.Err()
-	case w.refusal != nil:
-		return turn{}, g.hold, w.refusal
-	default:
-		return turn{g, w.opening}, nil, nil
-	}
 }
 
-// finish ends a turn. The send either passed, or got a 429 that holds the scope, or neither.
-func (p *Pacer) finish(scope string, t turn, passed bool, hold *Hold) {
+// Done reports the send that Wait allowed. Further reports of that send are ignored.
+func (p *Pacer) Done(t *Ticket, r Report) Change {
+	s := t.scope
+	if s == nil {
+		return Change{}
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	g := p.gates[scope]
-	if g == nil && hold != nil {
-		g = p.newGate(scope)
-	}
-	if g == nil {
-		return
-	}
-	if t.gate == g {
-		g.inFlight--
-	}
-	if hold != nil {
-		g.shut(hold, t.opening)
-	} else if passed {
-		g.pass()
-	}
-	g.letIn()
+	now := s.now()
+	s.finish(t, r, now)
+	return s.change(now)
 }
 
-func (p *Pacer) newGate(scope string) *gate {
-	g := &gate{window: steadyWindow}
-	g.timer = time.AfterFunc(time.Second, func() {
+const (
+	sweepInterval = 10 * time.Second
+	manyScopes    = 1 << 14
+)
+
+func (p *Pacer) scope(key Key) *scope {
+	s := p.scopes[key]
+	if s != nil {
+		return s
+	}
+	if len(p.scopes) >= p.sweepAt {
+		p.sweep(0)
+	}
+	s = &scope{born: time.Now(), lock: &p.mu}
+	p.scopes[Key{key.Account, strings.Clone(key.Name)}] = s // the name may be part of a long path
+	p.sweepLater()
+	return s
+}
+
+func (p *Pacer) sweepLater() {
+	if p.sweeping || len(p.scopes) == 0 {
+		return
+	}
+	p.sweeping = true
+	time.AfterFunc(sweepInterval, func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		if p.gates[scope] == g && !g.tick() {
-			delete(p.gates, scope)
-			p.busy.Store(len(p.gates) > 0)
-		}
+		p.sweeping = false
+		p.sweep(staleAfter)
+		p.sweepLater()
 	})
-	p.gates[scope] = g
-	p.busy.Store(true)
-	return g
+}
+
+// sweep forgets the scopes that are not needed. It makes a new map, since a map never shrinks.
+func (p *Pacer) sweep(idle time.Duration) {
+	kept := map[Key]*scope{}
+	for key, s := range p.scopes {
+		if s.needed(idle) {
+			kept[key] = s
+		}
+	}
+	p.scopes, p.sweepAt = kept, 2*len(kept)+manyScopes
 }
