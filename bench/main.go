@@ -1,6 +1,6 @@
 // Command bench compares this SDK with its peers, in memory and on loopback, and
-// prints Markdown tables. Its arguments choose among overhead, concurrency, load,
-// faults and size. With none it runs them all.
+// prints Markdown tables. Its arguments choose among overhead, concurrency, bulk,
+// burst, overload, outage, faults and size. With none it runs them all.
 package main
 
 import (
@@ -41,24 +41,31 @@ func contenders() []contender {
 // table is rows of cells, of which the first is the heading.
 type table [][]string
 
+type section struct {
+	name string
+	run  func(context.Context) (table, error)
+}
+
 func main() {
-	sections := map[string]func(context.Context) (table, error){
-		"overhead": overhead, "concurrency": concurrency, "load": load, "faults": faults, "size": size,
+	sections := []section{
+		{"overhead", overhead}, {"concurrency", concurrency}, {"bulk", bulk().compare}, {"burst", burst().compare},
+		{"overload", overload().compare}, {"outage", outage().compare}, {"faults", faults}, {"size", size},
 	}
-	names := os.Args[1:]
-	if len(names) == 0 {
-		names = []string{"overhead", "concurrency", "load", "faults", "size"}
+	for _, name := range os.Args[1:] {
+		if !slices.ContainsFunc(sections, func(s section) bool { return s.name == name }) {
+			log.Fatalf("there is no section %q: see go doc", name) //nolint:gosec // %q escapes it
+		}
 	}
 	fmt.Printf("%s on %s/%s, %d cores\n", runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU())
-	for _, name := range names {
-		if sections[name] == nil {
-			log.Fatal("the sections are overhead, concurrency, load, faults and size")
+	for _, s := range sections {
+		if len(os.Args) > 1 && !slices.Contains(os.Args[1:], s.name) {
+			continue
 		}
-		rows, err := sections[name](context.Background())
+		rows, err := s.run(context.Background())
 		if err != nil {
 			log.Fatal(err)
 		}
-		fmt.Printf("\n## %s\n\n", name)
+		fmt.Printf("\n## %s\n\n", s.name)
 		for _, row := range slices.Insert(rows, 1, slices.Repeat([]string{"---"}, len(rows[0]))) {
 			fmt.Printf("| %s |\n", strings.Join(row, " | "))
 		}

@@ -19,24 +19,32 @@ func New(cfg peer.Config) peer.Create {
 	return func(ctx context.Context, text string) (string, error) {
 		ctx, cancel := context.WithTimeout(ctx, cfg.Timeout)
 		defer cancel()
-		body, err := json.Marshal(peer.Request{Title: "Refunds", BodyMarkdown: text})
+		req, err := NewRequest(ctx, cfg.URL, uuid.NewString(), text)
 		if err != nil {
 			return "", err
 		}
-		req, err := http.NewRequestWithContext(ctx, http.MethodPost, cfg.URL+peer.Path, bytes.NewReader(body))
-		if err != nil {
-			return "", err
-		}
-		SetHeaders(req.Header)
 		return Decode(client.Do(req))
 	}
 }
 
-// SetHeaders sets the headers of a create, with a new key.
-func SetHeaders(h http.Header) {
+// NewRequest returns the request of a create.
+func NewRequest(ctx context.Context, url, key, text string) (*http.Request, error) {
+	body, err := json.Marshal(peer.Request{Title: "Refunds", BodyMarkdown: text})
+	if err != nil {
+		return nil, err
+	}
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, url+peer.Path, bytes.NewReader(body))
+	if err == nil {
+		SetHeaders(req.Header, key)
+	}
+	return req, err
+}
+
+// SetHeaders sets the headers of a create.
+func SetHeaders(h http.Header, key string) {
 	h.Set("Authorization", "Bearer "+peer.APIKey)
 	h.Set("Content-Type", "application/json")
-	h.Set("Idempotency-Key", uuid.NewString())
+	h.Set("Idempotency-Key", key)
 }
 
 // Decode returns the ID in a reply.

@@ -10,8 +10,13 @@ import (
 )
 
 // New returns the client, with its default of four retries.
-func New(cfg peer.Config) peer.Create {
-	opts := []sursa.ClientOption{sursa.WithBaseURL(cfg.URL), sursa.WithAPIKey(peer.APIKey), sursa.WithAttemptTimeout(cfg.Timeout)}
+func New(cfg peer.Config) peer.Create { return with(cfg) }
+
+// NewUnpaced returns the client with pacing switched off.
+func NewUnpaced(cfg peer.Config) peer.Create { return with(cfg, sursa.WithoutPacing()) }
+
+func with(cfg peer.Config, opts ...sursa.ClientOption) peer.Create {
+	opts = append(opts, sursa.WithBaseURL(cfg.URL), sursa.WithAPIKey(peer.APIKey), sursa.WithAttemptTimeout(cfg.Timeout))
 	if cfg.Transport != nil {
 		opts = append(opts, sursa.WithHTTPClient(&http.Client{Transport: cfg.Transport}))
 	}

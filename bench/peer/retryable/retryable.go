@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"net/http"
 
+	"github.com/google/uuid"
 	"github.com/hashicorp/go-retryablehttp"
 
 	"github.com/sursa-go/sursa/bench/peer"
@@ -36,7 +37,7 @@ func with(cfg peer.Config, client *retryablehttp.Client) peer.Create {
 		if err != nil {
 			return "", err
 		}
-		nethttp.SetHeaders(req.Header)
+		nethttp.SetHeaders(req.Header, uuid.NewString())
 		return nethttp.Decode(client.Do(req)) //nolint:bodyclose // Decode closes it
 	}
 }
