@@ -101,13 +101,16 @@ func (c *call) exchange(req *http.Request) verdict {
 		last.CloseSuspects() // again, since HTTP/2 counts a connection as idle only some time after a timeout
 	}
 	send := transport.Start(req, c.req.sendLimit(), c.req.timeout, ErrAttemptTimeout)
-	send.Request.Host, send.Request.Header = req.URL.Host, c.req.header(c.key)
+	send.Request.Host, send.Request.Header = c.req.host(), c.req.header(c.key)
+	if c.req.body.open != nil {
+		send.WatchUpload()
+	}
 	c.reply = reply{req: &c.req, caller: req.Context(), send: send, key: c.key, start: c.attempt.Start, into: &c.response, afterUnknown: c.history.unknown}
 	defer c.reply.close()
 
 	v := c.reply.receive()
 	report := v.forPacer(c.req.config.policy)
-	report.ToHeaders = c.reply.toHeaders
+	report.ToHeaders, report.Untimed = c.reply.toHeaders, c.req.body.open != nil || c.req.body.size > heldBodySize
 	c.endTurn(req.Context(), report)
 	if v.rest != nil {
 		v = v.rest() // after the pacer was told, so that a long stream holds up no other call

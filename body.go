@@ -5,6 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+
+	"github.com/hashicorp/go-retryablehttp"
 
 	"github.com/sursa-go/sursa/internal/wire"
 )
@@ -70,3 +73,45 @@ func mergeFields(body RawBody, fields map[string]any) (RawBody, error) {
 	}
 	return encodeBody(object)
 }
+
+// payload is a request's body, in a form that every attempt can read from its start.
+type payload struct {
+	contentType string
+	size        int64                         // -1 if it is not known
+	data        []byte                        // all of it, unless open is set
+	open        func() (io.ReadCloser, error) // for a body that is not held in memory
+}
+
+// reopen is open, in the form that go-retryablehttp takes.
+func (p *payload) reopen() retryablehttp.ReaderFunc {
+	open := p.open
+	return func() (io.Reader, error) {
+		body, err := open()
+		if err != nil {
+			return nil, &unreadableBody{err}
+		}
+		return body, nil
+	}
+}
+
+func (p *payload) copyTo(w io.Writer) error {
+	if p.open == nil {
+		_, err := w.Write(p.data)
+		return err
+	}
+	body, err := p.open()
+	if err == nil {
+		defer body.Close()
+		_, err = io.Copy(w, body)
+	}
+	if err != nil {
+		return &unreadableBody{err}
+	}
+	return nil
+}
+
+// unreadableBody is a fault in the caller's content, which a retry would not mend.
+type unreadableBody struct{ err error }
+
+func (u *unreadableBody) Error() string { return "the request's body cannot be read: " + u.err.Error() }
+func (u *unreadableBody) Unwrap() error { return u.err }

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net/http"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -48,7 +49,7 @@ func newClient(opts []ClientOption) (*Client, error) {
 	if err := cfg.apply(opts); err != nil {
 		return nil, err
 	}
-	protocol, err := cmp.Or(cfg.protocol, sursaProtocol()).complete()
+	protocol, err := cmp.Or(cfg.protocol, new(DefaultProtocol())).complete()
 	if err != nil {
 		return nil, err
 	}
@@ -81,6 +82,13 @@ func NewPooledTransport() *http.Transport { return transport.New() }
 // together, which is when they have the same address and API key. It reveals
 // neither. Store it beside a key: under another scope, the key protects nothing.
 func (c *Client) KeyScope() string { return c.orUnusable().credential.keyScope }
+
+// Protocol returns a copy of the client's protocol, with the defaults filled in.
+func (c *Client) Protocol() Protocol {
+	p := c.orUnusable().engine.protocol
+	p.KeyMethods = slices.Clone(p.KeyMethods)
+	return p
+}
 
 // Do calls any route, with the same keys, retries and errors as a typed method.
 //

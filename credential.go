@@ -12,11 +12,12 @@ import (
 	"github.com/sursa-go/sursa/internal/wire"
 )
 
-// credential keeps the API key in closures, where no fmt verb can print it.
+// credential keeps an API key in closures, where no fmt verb can print it.
 type credential struct {
-	headers  func() []wire.Field // those that every request starts from
-	redact   func(string) string // removes the key from text that came from outside
-	carriers map[string]bool     // the names of the headers that hold the key
+	headers  func() []wire.Field    // those that every request of a Client starts from
+	isIn     func(http.Header) bool // whether a request to a Transport carries this credential
+	redact   func(string) string    // removes the key from text that came from outside
+	carriers []string               // the names of the headers that hold the key
 	keyScope string
 }
 
@@ -33,27 +34,78 @@ func findAPIKey(given string, p *Protocol) (string, error) {
 	return key, nil
 }
 
-func newCredential(apiKey string, p *Protocol) (*credential, error) {
-	authorized := http.Header{}
-	p.Authorize(authorized, apiKey)
+// authorize returns the headers that carry an API key, and their names with Authorization among them.
+func authorize(apiKey string, p *Protocol) (fields []wire.Field, carriers []string, err error) {
+	h := http.Header{}
+	p.Authorize(h, apiKey)
+	if !wire.IsValidHeader(h) {
+		return nil, nil, errors.New("Protocol.Authorize set a header whose name or value is not valid")
+	}
+	carriers = []string{"Authorization"}
+	for name, values := range h {
+		name = http.CanonicalHeaderKey(name)
+		fields, carriers = append(fields, wire.Field{Name: name, Value: strings.Join(values, ", ")}), append(carriers, name)
+	}
+	if slices.Sort(carriers); slices.Contains(carriers, p.KeyHeader) || wire.IsFramingHeader(p.KeyHeader) {
+		return nil, nil, fmt.Errorf("Protocol.KeyHeader is %s, which has another use: name the header of the idempotency key", p.KeyHeader)
+	}
+	return fields, slices.Compact(carriers), nil
+}
 
-	headers := []wire.Field{{Name: "Accept", Value: jsonType}, {Name: "User-Agent", Value: "sursa-go"}}
-	carriers := map[string]bool{"Authorization": true}
-	for name, values := range authorized {
-		f := wire.Field{Name: http.CanonicalHeaderKey(name), Value: strings.Join(values, ", ")}
-		if !wire.IsHeaderName(f.Name) || !wire.IsHeaderValue(f.Value) {
-			return nil, errors.New("Protocol.Authorize set a header whose name or value is not valid")
+// newCredential returns the credential of a Client, without its key scope.
+func newCredential(apiKey string, p *Protocol) (*credential, error) {
+	fields, carriers, err := authorize(apiKey, p)
+	headers := append([]wire.Field{{Name: "Accept", Value: jsonType}, {Name: "User-Agent", Value: "sursa-go"}}, fields...)
+	secrets := secretsIn(wire.Header(nil, fields).Get("Authorization"))
+	return &credential{headers: func() []wire.Field { return headers }, carriers: carriers, redact: redactor(append(secrets, apiKey))}, err
+}
+
+// credentialScheme finds the credential in a request that another client has authorized.
+type credentialScheme struct {
+	carriers []string
+	patterns []wire.Field // what Protocol.Authorize makes of the placeholder
+}
+
+const placeholder = "sursa-placeholder-key"
+
+func newCredentialScheme(p *Protocol) (s credentialScheme, err error) {
+	s.patterns, s.carriers, err = authorize(placeholder, p)
+	return s, err
+}
+
+func (s credentialScheme) read(h http.Header, address wire.Address) *credential {
+	values := make([]string, len(s.carriers))
+	var secrets, present []string
+	for i, name := range s.carriers {
+		if _, values[i] = wire.Lookup(h, name); values[i] != "" {
+			secrets, present = append(secrets, secretsIn(values[i])...), append(present, name, values[i])
 		}
-		headers, carriers[f.Name] = append(headers, f), true
 	}
-	if carriers[p.KeyHeader] || wire.IsFramingHeader(p.KeyHeader) {
-		return nil, fmt.Errorf("Protocol.KeyHeader is %s, which has another use: name the header of the idempotency key", p.KeyHeader)
+	// Where the API key can be told, the scope is that of a Client with it, so a receipt serves both.
+	identity := present
+	if apiKey, ok := s.apiKeyIn(present); ok {
+		identity, secrets = []string{apiKey}, append(secrets, apiKey)
 	}
-	return &credential{
-		headers:  func() []wire.Field { return headers },
-		carriers: carriers,
-		redact:   redactor(append(secretsIn(authorized.Get("Authorization")), apiKey)),
-	}, nil
+	isIn := func(h http.Header) bool {
+		for i, name := range s.carriers {
+			if _, value := wire.Lookup(h, name); value != values[i] {
+				return false
+			}
+		}
+		return true
+	}
+	return &credential{isIn: isIn, redact: redactor(secrets), carriers: s.carriers, keyScope: keyScope(address, identity...)}
+}
+
+// apiKeyIn takes the names and values of the headers that a request has.
+func (s credentialScheme) apiKeyIn(present []string) (string, bool) {
+	if len(s.patterns) != 1 || len(present) != 2 || present[0] != s.patterns[0].Name {
+		return "", false
+	}
+	before, after, found := strings.Cut(s.patterns[0].Value, placeholder)
+	apiKey, starts := strings.CutPrefix(present[1], before)
+	apiKey, ends := strings.CutSuffix(apiKey, after)
+	return apiKey, found && starts && ends
 }
 
 // secretsIn returns the forms in which a server might echo the value of a header such as Authorization.
@@ -76,6 +128,6 @@ func redactor(secrets []string) func(string) string {
 }
 
 // keyScope is stored by users, so its form must never change.
-func keyScope(address wire.Address, apiKey string) string {
-	return DeriveIdempotencyKey("key-scope", address.Canonical(), apiKey)
+func keyScope(address wire.Address, identity ...string) string {
+	return DeriveIdempotencyKey("key-scope", append([]string{address.Canonical()}, identity...)...)
 }

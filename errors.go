@@ -66,7 +66,7 @@ func (e *CallError) Unwrap() error { return e.Err }
 // Error is one line: the operation, the causes, the attempts, the outcome and what to do.
 func (e *CallError) Error() string {
 	operation := e.Operation
-	if operation == operationDo {
+	if operation == operationDo || operation == operationTransport {
 		operation += " " + e.Method + " " + clip(e.Path)
 	}
 	attempts := fmt.Sprintf("%d attempts", e.Attempts)
@@ -137,9 +137,11 @@ type causes []error
 func (c *causes) Unwrap() []error { return *c }
 
 func (c *causes) Error() string {
-	texts := make([]string, len(*c))
-	for i, err := range *c {
-		texts[i] = err.Error()
+	var texts []string
+	for _, err := range *c {
+		if text := err.Error(); text != "" {
+			texts = append(texts, text)
+		}
 	}
 	return strings.Join(texts, "; ")
 }

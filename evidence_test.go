@@ -104,11 +104,7 @@ func TestEvidence(t *testing.T) {
 				opts = append(opts, sursa.WithProtocol(*r.protocol))
 			}
 			err := r.call(t, serve(server).client(t, opts...))
-			if status, ok := errors.AsType[hasStatus](r.match); ok {
-				equal(t, "status", as[*sursa.APIError](t, err).StatusCode, int(status))
-			} else {
-				is(t, err, r.match)
-			}
+			isOrHasStatus(t, err, r.match)
 			equal(t, "requests", server.requests(), r.requests)
 			equal(t, "outcome", sursa.OutcomeOf(err), r.outcome)
 			equal(t, "retryable", sursa.IsRetryable(err), r.retryable)
@@ -120,6 +116,15 @@ func TestEvidence(t *testing.T) {
 type hasStatus int
 
 func (s hasStatus) Error() string { return http.StatusText(int(s)) }
+
+func isOrHasStatus(t *testing.T, err, want error) {
+	t.Helper()
+	if status, ok := errors.AsType[hasStatus](want); ok {
+		equal(t, "status", as[*sursa.APIError](t, err).StatusCode, int(status))
+	} else {
+		is(t, err, want)
+	}
+}
 
 func TestClassifySeesTheRequestsKey(t *testing.T) {
 	var keys []string

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"net/http"
 	"net/http/httptest"
+	"strings"
 	"time"
 
 	"github.com/sursa-go/sursa"
@@ -149,4 +151,31 @@ func ExampleWithAttemptHook() {
 	// Cards.Get 1 503 true
 	// Cards.Get 2 404 false
 	// true
+}
+
+func ExampleTrack() {
+	fake := sursatest.New()
+	server := httptest.NewServer(fake)
+	defer server.Close()
+	fake.Inject(sursatest.Fault{AfterApply: true, Status: 502, Times: -1})
+
+	transport, err := sursa.NewTransport(sursa.DefaultProtocol(), sursa.WithBaseURL(server.URL),
+		sursa.WithRetryPolicy(sursa.RetryPolicy{BaseDelay: time.Millisecond}))
+	check(err)
+	client := &http.Client{Transport: transport} // give this to any SDK
+
+	err = sursa.Track(context.Background(), func(ctx context.Context) error {
+		req, err := http.NewRequestWithContext(ctx, "POST", server.URL+"/v1/cards/text", strings.NewReader(`{"title":"Refund policy"}`))
+		if err != nil {
+			return err
+		}
+		req.Header.Set("Authorization", "Bearer any-key-will-do")
+		resp, err := client.Do(req)
+		if err != nil {
+			return err
+		}
+		return resp.Body.Close()
+	})
+	fmt.Println(sursa.OutcomeOf(err), len(fake.Requests()), len(fake.Cards()))
+	// Output: unknown 5 1
 }

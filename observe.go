@@ -38,25 +38,30 @@ type Attempt struct {
 
 type callHook = func(context.Context, Call) (context.Context, func(*Response, error))
 
-// openHooks are the ends of the call hooks that have begun, the outermost first.
-type openHooks []func(*Response, error)
+// openCall is what must be wound up when a call ends.
+type openCall struct {
+	hookEnds []func(*Response, error) // the outermost first
+	response Response
+	err      error
+}
 
-func (o *openHooks) begin(ctx context.Context, hooks []callHook, info Call) context.Context {
-	for _, hook := range hooks {
-		inner, done := hook(ctx, info)
+// begin runs the call hooks, and returns the context of the call.
+func (o *openCall) begin(ctx context.Context, r *request) context.Context {
+	for _, hook := range r.config.callHooks {
+		inner, done := hook(ctx, r.info)
 		if inner != nil {
 			ctx = inner
 		}
 		if done != nil {
-			*o = append(*o, done)
+			o.hookEnds = append(o.hookEnds, done)
 		}
 	}
 	return ctx
 }
 
-func (o openHooks) end(resp Response, err error) {
-	for _, done := range o {
-		defer done(new(resp), err)
+func (o openCall) close() {
+	for _, done := range o.hookEnds {
+		defer done(new(o.response), o.err)
 	}
 }
 

@@ -67,7 +67,7 @@ func WithLogger(logger *slog.Logger) ClientOption {
 func WithProtocol(protocol Protocol) ClientOption {
 	return clientOption(func(c *clientConfig) error {
 		if c.protocol != nil {
-			return errors.New("this client already has its protocol: leave WithProtocol out")
+			return errors.New("the protocol is already set: leave WithProtocol out")
 		}
 		c.protocol = &protocol
 		return nil

@@ -118,7 +118,7 @@ func (h *history) stop(reason error, retryable bool) {
 
 func (h *history) outcome() Outcome {
 	switch {
-	case h.applied:
+	case h.applied, h.succeeded:
 		return OutcomeApplied
 	case h.unknown:
 		return OutcomeUnknown
@@ -127,18 +127,17 @@ func (h *history) outcome() Outcome {
 	}
 }
 
-// err returns the error of a call that has ended, or nil if it succeeded.
-func (h *history) err(r *request, attempts int) error {
-	if h.succeeded {
-		return nil
-	}
+// summary describes a call that has ended. Its Err is nil if the call succeeded.
+func (h *history) summary(r *request, attempts int) *CallError {
 	err := &CallError{
 		Operation: r.info.Operation, Method: r.info.Method, Path: r.info.Path,
 		IdempotencyKey: r.key,
 		Attempts:       attempts,
 		Outcome:        OutcomeNotApplied,
 		Retryable:      h.retryable && (!h.unknown || r.repeatable()),
-		Err:            h.cause(),
+	}
+	if !h.succeeded {
+		err.Err = h.cause()
 	}
 	if err.onlyReads = !r.writes; r.writes {
 		err.Outcome, err.Receipt = h.outcome(), r.receipt

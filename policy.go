@@ -67,6 +67,7 @@ type verdict struct {
 	outcome Outcome   // of this send alone
 
 	rest       func() verdict // set while a stream is still to be read; it gives the final verdict
+	ownFault   bool           // the request was at fault, and not the network or the server
 	unanswered bool           // no reply came at all
 	streamed   bool           // the reply was a stream
 }
@@ -86,7 +87,7 @@ func (v verdict) retryable() bool {
 func (v verdict) forPacer(p RetryPolicy) pace.Report {
 	e := v.apiErr
 	switch {
-	case v.fault != nil && errors.As(v.fault, new(*interruption)):
+	case v.ownFault, v.fault != nil && errors.As(v.fault, new(*interruption)):
 		return pace.Report{Result: pace.Abandoned}
 	case v.action != ActionRetry && !v.unanswered:
 		return pace.Report{Result: pace.Passed}

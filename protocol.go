@@ -32,14 +32,19 @@ type Protocol struct {
 	// KeyMethods are sent with a key. The default is POST and PATCH. A POST or
 	// PATCH with no key is never sent again after an unknown outcome.
 	KeyMethods []string
+	// Keyed narrows KeyMethods to the routes on which the server honours a key. If
+	// it is nil, that is all of them. The path is as in [Call]. If it claims a
+	// route that the server does not protect, a retry there repeats the write.
+	Keyed func(method, path string) bool
 	// KeyLifetime is how long the server remembers a key. If it is zero, no
 	// call ends in [ErrKeyExpired].
 	KeyLifetime time.Duration
 
 	// FormatKey turns a key into the value of KeyHeader, such as by quoting it.
 	FormatKey func(key string) string
-	// Authorize sets the headers that carry the API key. It is called once, by
-	// [NewClient]. The default is a Bearer token.
+	// Authorize sets the headers that carry the API key. It is called once for
+	// each API key, and not for each request. [NewTransport] calls it with a
+	// placeholder, to learn the headers' names. The default is a Bearer token.
 	Authorize func(h http.Header, apiKey string)
 	// DecodeError fills in an error's Code, Message and so on from its Body.
 	DecodeError func(*APIError)
@@ -102,6 +107,10 @@ func (p Protocol) complete() (Protocol, error) {
 		}
 	}
 	return p, p.check()
+}
+
+func (p *Protocol) takesKey(method, path string) bool {
+	return slices.Contains(p.KeyMethods, method) && (p.Keyed == nil || p.Keyed(method, path))
 }
 
 func (p *Protocol) check() error {

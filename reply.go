@@ -42,9 +42,10 @@ type reply struct {
 	into         *Response
 	afterUnknown bool // an earlier attempt may have been applied
 
-	start     time.Time
-	toHeaders time.Duration
-	http      *http.Response // nil until the headers arrive
+	start      time.Time
+	toHeaders  time.Duration
+	http       *http.Response  // nil until the headers arrive
+	handedOver *transport.Body // set if the body outlives the attempt
 }
 
 // receive waits for the headers, and gives the reply to the request's reader.
@@ -72,6 +73,9 @@ func (r *reply) withoutSecrets(v verdict) verdict {
 }
 
 func (r *reply) close() {
+	if r.handedOver != nil {
+		return
+	}
 	if r.http != nil {
 		_ = r.http.Body.Close()
 	}
@@ -80,7 +84,14 @@ func (r *reply) close() {
 
 // missing gives the verdict on a send that got no reply.
 func (r *reply) missing(err error) verdict {
-	if r.caller.Err() == nil {
+	switch unreadable := r.send.UploadError(); {
+	case r.caller.Err() != nil:
+	case unreadable != nil:
+		return verdict{fault: &unreadableBody{unreadable}, action: ActionFail, outcome: OutcomeUnknown, ownFault: true}
+	case !wire.IsValidHeader(r.send.Request.Header): // only a Transport's can be
+		fault := invalid(errors.New("the request has a header whose name or value is not valid: remove any control character"))
+		return verdict{fault: fault, action: ActionFail, outcome: OutcomeNotApplied, ownFault: true}
+	default:
 		r.send.CloseSuspects()
 	}
 	setup := transport.SetupFault(err)
@@ -110,9 +121,7 @@ func (r *reply) cut(err error) verdict {
 // readAll reads the whole body. If the reply is anything but a whole 2xx, it returns false and the verdict.
 func (r *reply) readAll() (_ verdict, ok bool) {
 	var err error
-	if r.req.info.Method != http.MethodHead {
-		r.into.Body, err = wire.ReadBody(r.http.Body, r.http.ContentLength)
-	}
+	r.into.Body, err = r.readBody()
 	switch {
 	case r.into.StatusCode/100 != 2:
 		return r.rejected(err), false
@@ -122,6 +131,13 @@ func (r *reply) readAll() (_ verdict, ok bool) {
 		return r.cut(err), false
 	}
 	return verdict{}, true
+}
+
+func (r *reply) readBody() ([]byte, error) {
+	if r.req.info.Method == http.MethodHead {
+		return nil, nil
+	}
+	return wire.ReadBody(r.http.Body, r.http.ContentLength)
 }
 
 // rejected gives the verdict on a reply that is not a 2xx. Reading its body gave readErr.

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"net/url"
 	"reflect"
-	"slices"
 	"strings"
 	"time"
 
@@ -25,11 +24,15 @@ type request struct {
 	info       Call
 
 	url     url.URL
-	body    RawBody
+	body    payload
 	accept  wire.Field    // set if the reply should be something other than JSON
 	timeout time.Duration // of each attempt
 	reader  replyReader
-	value   valueReader // where reader most often points, which saves an allocation
+	value   valueReader // reader points to one of these two, which saves an allocation
+	relay   relayReader
+
+	adopted    *http.Request // under a Transport, the request of the client above
+	dropHeader string        // its header that is not sent on, as it is spelled there
 
 	writes    bool
 	key       string // empty if the call has none
@@ -42,8 +45,7 @@ type request struct {
 
 // build makes the request of Do or of a typed method.
 func (r *request) build(spec *endpoint.Request, out any, opts []CallOption) {
-	defaults := &r.engine.defaults
-	r.config.settings, r.info = *defaults, Call{Operation: spec.Name, Method: spec.Method}
+	r.config.settings, r.info = r.engine.defaults, Call{Operation: spec.Name, Method: spec.Method}
 	// Each step runs even after an error, so that a refused call still reports
 	// its path, its key and, if it is a resend, an unknown outcome.
 	err := cmp.Or(
@@ -54,7 +56,7 @@ func (r *request) build(spec *endpoint.Request, out any, opts []CallOption) {
 		r.setKey(),
 		r.setBody(spec),
 		r.setReader(spec, out),
-		checkHeaders(r.config.headers[len(defaults.headers):], &r.engine.protocol, r.credential),
+		r.checkCallHeaders(),
 	)
 	r.refuse(err)
 }
@@ -67,6 +69,10 @@ func (r *request) refuse(badArgument error) {
 	case r.key != "" && r.receipt.KeyScope != r.credential.keyScope:
 		r.refusal = ErrKeyScopeChanged
 	}
+}
+
+func (r *request) checkCallHeaders() error {
+	return checkHeaders(r.config.headers[len(r.engine.defaults.headers):], &r.engine.protocol, r.credential)
 }
 
 func (r *request) setURL(spec *endpoint.Request) error {
@@ -83,15 +89,20 @@ func (r *request) setURL(spec *endpoint.Request) error {
 
 // setWrites settles whether the call writes.
 func (r *request) setWrites(spec *endpoint.Request) error {
-	cfg, method := &r.config, r.info.Method
-	r.writes = !wire.IsReadMethod(method) && !spec.ReadOnly
-	switch {
-	case !wire.IsWriteMethod(method) && !wire.IsReadMethod(method):
+	method := r.info.Method
+	if r.writes = !wire.IsReadMethod(method) && !spec.ReadOnly; r.writes && !wire.IsWriteMethod(method) {
 		return fmt.Errorf("the method is %q: use GET, HEAD, OPTIONS, POST, PUT, PATCH or DELETE, in upper case", method)
-	case !cfg.readOnly:
-	case r.writes && (method != http.MethodPost || spec.Name != operationDo):
-		return errors.New("WithReadOnly is for a POST made with Do, and this call writes: leave it out")
-	case cfg.givenKey != "":
+	}
+	return r.markReadOnly(spec.Name == operationDo)
+}
+
+// markReadOnly applies WithReadOnly. A typed method knows for itself whether it writes.
+func (r *request) markReadOnly(untyped bool) error {
+	switch {
+	case !r.config.readOnly:
+	case r.writes && (r.info.Method != http.MethodPost || !untyped):
+		return errors.New("WithReadOnly is for a POST made with Do or under Track, and this call writes: leave it out")
+	case r.config.givenKey != "":
 		return errors.New("a call made WithReadOnly has no key: leave out either it or WithIdempotencyKey")
 	default:
 		r.writes = false
@@ -106,7 +117,7 @@ func (r *request) setKey() (err error) {
 	}
 	p := &r.engine.protocol
 	r.receipt, err = r.config.startingReceipt(r.credential.keyScope)
-	keyed, sentBefore := slices.Contains(p.KeyMethods, r.info.Method), !r.receipt.FirstSent.IsZero()
+	keyed, sentBefore := p.takesKey(r.info.Method, r.info.Path), !r.receipt.FirstSent.IsZero()
 	switch {
 	case keyed && r.receipt.Key != "":
 		r.key, r.keyOrigin = r.receipt.Key, givenKey
@@ -132,26 +143,28 @@ func (r *request) setKey() (err error) {
 	return nil
 }
 
-func (r *request) setBody(spec *endpoint.Request) (err error) {
-	if r.body, err = encodeBody(spec.Body); err != nil {
-		return err
-	}
+func (r *request) setBody(spec *endpoint.Request) error {
 	if r.keyField = spec.KeyField; r.keyField != "" {
 		r.config.addFields(map[string]any{r.keyField: r.key}) // last, so that it wins
 	}
-	if len(r.config.extraFields) == 0 {
-		return nil
+	body, err := encodeBody(spec.Body)
+	if err == nil && len(r.config.extraFields) > 0 {
+		body, err = r.withExtraFields(spec.Body, body)
 	}
-	switch spec.Body.(type) {
+	r.body = payload{contentType: body.ContentType, size: int64(len(body.Data)), data: body.Data}
+	return err
+}
+
+func (r *request) withExtraFields(in any, body RawBody) (RawBody, error) {
+	switch in.(type) {
 	case RawBody, *RawBody:
-		return errors.New("WithExtraFields cannot change a RawBody: put the fields in its Data")
+		return body, errors.New("WithExtraFields cannot change a RawBody: put the fields in its Data")
 	case nil:
 		if wire.IsReadMethod(r.info.Method) || r.info.Method == http.MethodDelete {
-			return errors.New("WithExtraFields needs a JSON body, and this call has none: use Do to add to the query")
+			return body, errors.New("WithExtraFields needs a JSON body, and this call has none: use Do to add to the query")
 		}
 	}
-	r.body, err = mergeFields(r.body, r.config.extraFields)
-	return err
+	return mergeFields(body, r.config.extraFields)
 }
 
 // setReader chooses how replies are read. It finds a target that could not take
@@ -181,13 +194,39 @@ func (r *request) setReader(spec *endpoint.Request, out any) error {
 // header returns a new map for each attempt, since a transport may keep or change it.
 func (r *request) header(key string) http.Header {
 	var contentType, keyField wire.Field
-	if r.body.ContentType != "" {
-		contentType = wire.Field{Name: "Content-Type", Value: r.body.ContentType}
+	if r.body.contentType != "" {
+		contentType = wire.Field{Name: "Content-Type", Value: r.body.contentType}
 	}
 	if p := &r.engine.protocol; key != "" && r.keyField == "" {
 		keyField = wire.Field{Name: p.KeyHeader, Value: p.FormatKey(key)}
 	}
-	return wire.Header(r.credential.headers(), []wire.Field{contentType, r.accept}, r.config.headers, []wire.Field{keyField})
+	if r.adopted == nil {
+		return wire.Header(nil, r.credential.headers(), []wire.Field{contentType, r.accept}, r.config.headers, []wire.Field{keyField})
+	}
+	h := wire.Header(r.adopted.Header, r.config.headers, []wire.Field{keyField})
+	if r.dropHeader != keyField.Name {
+		delete(h, r.dropHeader)
+	}
+	return h
+}
+
+// outgoing fills in what every attempt sends, apart from its header and its body.
+func (r *request) outgoing(out *http.Request) {
+	out.Method, out.URL, out.Body = r.info.Method, &r.url, http.NoBody
+	out.Proto, out.ProtoMajor, out.ProtoMinor = "HTTP/1.1", 1, 1
+	if from := r.adopted; from != nil {
+		out.Close, out.TransferEncoding, out.Trailer = from.Close, from.TransferEncoding, from.Trailer
+		if len(from.Trailer) > 0 {
+			out.TransferEncoding = []string{"chunked"} // HTTP/1 has no other place for trailers
+		}
+	}
+}
+
+func (r *request) host() string {
+	if r.adopted != nil && r.adopted.Host != "" {
+		return r.adopted.Host
+	}
+	return r.url.Host
 }
 
 // repeatable reports whether a second send is harmless even if the first was applied.

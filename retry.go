@@ -69,20 +69,10 @@ func (c *call) run(ctx context.Context) (err error) {
 		c.req.refuse(errors.New("the context is nil: pass context.Background() if there is no other"))
 	}
 
-	var hooks openHooks
+	var open openCall
 	panicked := true
-	defer func() { // so that the hooks end even if the caller's own code panics inside the call
-		if panicked {
-			c.history.abandon(c.response.Attempts > 0, c.attempt.Start)
-		}
-		if into := c.req.config.responseInto; into != nil {
-			*into = c.response
-		}
-		err = c.history.err(&c.req, c.response.Attempts)
-		c.req.reportEnd(ctx, err, c.history.skipped)
-		hooks.end(c.response, err)
-	}()
-	ctx = hooks.begin(ctx, c.req.config.callHooks, c.req.info)
+	defer func() { err = c.end(ctx, open, panicked) }() // even if the caller's own code panics inside the call
+	ctx = open.begin(ctx, &c.req)
 
 	if c.req.refusal != nil {
 		c.history.stop(c.req.refusal, false)
@@ -91,6 +81,28 @@ func (c *call) run(ctx context.Context) (err error) {
 	}
 	panicked = false
 	return nil
+}
+
+// end reports the call. If its reply's body was handed over, the call stays open until that ends.
+func (c *call) end(ctx context.Context, open openCall, panicked bool) error {
+	if panicked {
+		c.history.abandon(c.response.Attempts > 0, c.attempt.Start)
+	}
+	if into := c.req.config.responseInto; into != nil {
+		*into = c.response
+	}
+	if !c.history.succeeded {
+		open.err = c.history.summary(&c.req, c.response.Attempts)
+	}
+	c.req.reportEnd(ctx, open.err, c.history.skipped)
+
+	open.response = c.response
+	if body := c.reply.handedOver; body == nil {
+		open.close()
+	} else if body.OnEnd(open.close); panicked {
+		_ = body.Close()
+	}
+	return open.err
 }
 
 // loop has go-retryablehttp drive the attempts. It rewinds the body and calls
@@ -103,15 +115,24 @@ func (c *call) loop(ctx context.Context) {
 	d.HTTPClient, d.RetryMax, d.CheckRetry, d.Backoff = &d.http, math.MaxInt, c.checkRetry, chosenWait
 
 	// Each attempt adds the headers, since http.Client would copy them each time.
-	original := http.Request{Method: c.req.info.Method, URL: &c.req.url, Header: d.noHeader, Body: http.NoBody, Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1}
-	d.original = *original.WithContext(ctx)
+	d.original = *(&http.Request{Header: d.noHeader}).WithContext(ctx)
+	c.req.outgoing(&d.original)
 	d.request.Request = &d.original
-	if data := c.req.body.Data; len(data) > 0 {
-		_ = d.request.SetBody(data) // bytes cannot fail to open
+	var err error
+	if body := &c.req.body; body.open != nil {
+		err = d.request.SetBody(body.reopen())
+		d.original.ContentLength = body.size
+	} else if body.size > 0 {
+		err = d.request.SetBody(body.data)
 	}
 
-	// The result is in c.history. The library's own drops the server's error when the context ends.
-	_, _ = d.Do(&d.request) //nolint:bodyclose // RoundTrip returns no body
+	// The result is in c.history, since the library's own drops the server's error when the context ends.
+	if err == nil {
+		_, err = d.Do(&d.request) //nolint:bodyclose // RoundTrip returns no body
+	}
+	if unreadable, ok := err.(*unreadableBody); ok { //nolint:errorlint // the library returns it bare, having skipped checkRetry
+		c.history.stop(unreadable, false)
+	}
 	if c.history.retryable && ctx.Err() != nil {
 		c.history.stop(contextError(ctx), true)
 	}

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"maps"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/sursa-go/sursa/internal/wire"
@@ -108,8 +109,8 @@ func checkHeaders(fields []wire.Field, p *Protocol, cred *credential) error {
 			return fmt.Errorf("WithHeader got %q, which is not a valid header name: use letters, digits and hyphens", cred.redact(f.Name))
 		case f.Name == p.KeyHeader:
 			return fmt.Errorf("WithHeader cannot set %s: use WithIdempotencyKey", f.Name)
-		case cred.carriers[f.Name]:
-			return fmt.Errorf("WithHeader cannot set %s: use WithAPIKey", f.Name)
+		case slices.Contains(cred.carriers, f.Name):
+			return fmt.Errorf("WithHeader cannot set %s, which carries the API key: use WithAPIKey, or under a Transport set it on the request", f.Name)
 		// Asking for an encoding by hand stops net/http from decoding the reply.
 		case wire.IsFramingHeader(f.Name), f.Name == "Accept-Encoding" && f.Value != "identity":
 			return fmt.Errorf("WithHeader cannot set %s: leave it to net/http", f.Name)

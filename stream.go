@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"mime"
 	"net/http"
 
 	"github.com/tmaxmax/go-sse"
@@ -31,8 +30,7 @@ type eventSink interface {
 }
 
 func isEventStream(resp *http.Response) bool {
-	mediaType, _, _ := mime.ParseMediaType(resp.Header.Get("Content-Type"))
-	return resp.StatusCode/100 == 2 && mediaType == eventStreamType
+	return resp.StatusCode/100 == 2 && wire.MediaType(resp.Header) == eventStreamType
 }
 
 // notAStream gives the verdict on a whole 2xx of another type.

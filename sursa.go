@@ -21,9 +21,10 @@ const (
 	CodeValidationFailed      Code = "validation.failed"           // 422: see [APIError.Fields]
 )
 
-// sursaProtocol is all that the engine knows of Sursa.
-func sursaProtocol() *Protocol {
-	return &Protocol{ //nolint:gosec // APIKeyEnv names a variable, and is no credential
+// DefaultProtocol returns Sursa's rules, which a client follows unless it is given
+// others. Change a field and pass it to [WithProtocol], or pass it to [NewTransport].
+func DefaultProtocol() Protocol {
+	return Protocol{ //nolint:gosec // APIKeyEnv names a variable, and is no credential
 		BaseURL:      "https://api.sursa.com",
 		APIKeyEnv:    "SURSA_API_KEY",
 		BaseURLEnv:   "SURSA_BASE_URL",

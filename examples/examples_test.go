@@ -29,6 +29,7 @@ func TestExamplesNeedNoSetUp(t *testing.T) {
 		"webhooks":        {"Replayed: true. Has its secret: true", "active=false"},
 		"surfais":         {"prompt_writes_busy: ", "Prompts: 1. Rotations: 1."},
 		"custom-protocol": {"Payment number 1 took 2 attempts. Replayed: true", "422 key-reused", "outcome unknown"},
+		"transport":       {"the client alone: 2", "with the Transport: 1 (outcome: applied)"},
 		"sync":            {"syncs to a fake server", "0 failed"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -53,7 +53,7 @@ func audit(n *network, jobs []job) tally {
 		soFar := 0 // by this run and those before it, however late their requests arrived
 		for run, c := range j.claims {
 			soFar += writes[fmt.Sprint(j.id, "/", run)]
-			t.count(j.order.kind, c)
+			t.count(j.order, c)
 			if c.outcome == sursa.OutcomeNotApplied && soFar > 0 || c.outcome == sursa.OutcomeApplied && soFar == 0 {
 				t.broke(falseOutcomes, "job %d, run %d: %v after %d writes: %v", j.id, run, c.outcome, soFar, c.err)
 			}
@@ -74,8 +74,11 @@ func audit(n *network, jobs []job) tally {
 	return t
 }
 
-func (t *tally) count(k kind, c claim) {
-	t.counts[k.String()]++
+func (t *tally) count(o order, c claim) {
+	t.counts[o.kind.String()]++
+	if o.tries > 0 {
+		t.counts["calls through Track"]++
+	}
 	t.counts["calls"]++
 	if c.err == nil {
 		t.counts["succeeded"]++

@@ -38,6 +38,7 @@ type write func(ctx context.Context, opts ...sursa.CallOption) (string, error)
 type order struct {
 	kind   kind
 	valid  bool
+	tries  int    // if not zero, the write is a tracked one, by another client that tries this often
 	target string // the external ID of an upsert, or the card to delete
 }
 
@@ -50,6 +51,8 @@ type vendor interface {
 
 	// start makes the clients, as a process does when it starts.
 	start(opts ...sursa.ClientOption) (process, error)
+	// raw describes a write for another client.
+	raw(order) rawWrite
 	// plan chooses a job's write, and makes what that needs.
 	plan(d *rand.Rand, job int) order
 	// trouble makes a request that is about to arrive slow, or makes it fail.
@@ -64,7 +67,7 @@ type sursaVendor struct{ *sursatest.Fake }
 
 func (sursaVendor) start(opts ...sursa.ClientOption) (process, error) {
 	client, err := sursa.NewClient(opts...)
-	unkeyed, unkeyedErr := sursa.NewClient(append(opts, sursa.WithProtocol(sursa.Protocol{KeyMethods: []string{http.MethodPatch}}))...)
+	unkeyed, unkeyedErr := sursa.NewClient(append(opts, sursa.WithProtocol(withoutKeys()))...)
 	return func(o order) write {
 		title := map[bool]string{true: "Refunds"}[o.valid]
 		return func(ctx context.Context, opts ...sursa.CallOption) (_ string, err error) {
@@ -85,6 +88,25 @@ func (sursaVendor) start(opts ...sursa.ClientOption) (process, error) {
 			return card.ID, nil
 		}
 	}, errors.Join(err, unkeyedErr)
+}
+
+func withoutKeys() sursa.Protocol {
+	p := sursa.DefaultProtocol()
+	p.Keyed = func(string, string) bool { return false }
+	return p
+}
+
+func (sursaVendor) raw(o order) rawWrite {
+	w := rawWrite{sursa.DefaultProtocol(), http.MethodPost, "/v1/cards/text", map[bool]string{true: `{"title":"Refunds"}`, false: `{}`}[o.valid]}
+	switch o.kind {
+	case unkeyedCreate:
+		w.protocol = withoutKeys()
+	case upsert:
+		w.method, w.path = http.MethodPut, "/v1/cards-by-external-id/"+o.target
+	case remove:
+		w.method, w.path, w.body = http.MethodDelete, "/v1/cards/"+o.target, ""
+	}
+	return w
 }
 
 func (v sursaVendor) plan(d *rand.Rand, job int) order {
@@ -129,9 +151,13 @@ func (surfaisVendor) start(opts ...sursa.ClientOption) (process, error) {
 	}, err
 }
 
+func (surfaisVendor) raw(o order) rawWrite {
+	return rawWrite{surfais.Protocol(), http.MethodPost, "/v1/orgs/" + surfaistest.OrgID + "/brands/" + o.target + "/scan-requests", ""}
+}
+
 func (surfaisVendor) plan(d *rand.Rand, _ int) order {
 	if d.IntN(20) == 0 {
-		return order{target: "an unknown brand"}
+		return order{target: "unknown"}
 	}
 	return order{valid: true, target: surfaistest.BrandID}
 }

@@ -18,6 +18,7 @@ const (
 	callers       = 20
 	jobsPerCaller = 10
 	runsPerJob    = 4
+	address       = "http://vendor.test"
 )
 
 // subject is the SDK as it is, or with a defect that the checks must catch.
@@ -65,17 +66,28 @@ func simulate(t *testing.T, seed uint64, s subject) tally {
 	}
 	via := &http.Client{Transport: &numbered{via: s.wrap(pool), pool: pool}}
 	start := func(apiKey string) process {
-		p, err := v.start(sursa.WithAPIKey(apiKey), sursa.WithBaseURL("http://vendor.test"), sursa.WithHTTPClient(via))
+		route := []sursa.ClientOption{sursa.WithBaseURL(address), sursa.WithHTTPClient(via)}
+		typed, err := v.start(append(route, sursa.WithAPIKey(apiKey))...)
 		if err != nil {
 			t.Error(err)
 		}
-		return p
+		return func(o order) write {
+			if o.tries == 0 {
+				return typed(o)
+			}
+			w, err := v.raw(o).tracked(apiKey, o.tries, route...)
+			if err != nil {
+				t.Error(err)
+			}
+			return w
+		}
 	}
 
 	jobs := make([]job, callers*jobsPerCaller)
 	for id := range jobs {
 		d := dice(seed, "job "+strconv.Itoa(id))
 		jobs[id] = job{id: id, dice: d, order: v.plan(d, id), subject: s, restart: start, outage: v.longestOutage()}
+		jobs[id].order.tries = pick(d, 0, 0, 0, 0, 1, 3)
 	}
 	shared := start(apiKey)
 	var wg sync.WaitGroup

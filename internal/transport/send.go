@@ -31,8 +31,10 @@ type Send struct {
 	getBody  func() (io.ReadCloser, error)
 	bodiless bool
 
-	mu    sync.Mutex
-	tally tally
+	mu        sync.Mutex
+	tally     tally
+	uploading bool
+	uploadErr error
 }
 
 // Start begins an attempt, which must be ended with Close. If timeout passes
@@ -65,6 +67,7 @@ func (s *Send) Do(client *http.Client) (*http.Response, error) {
 		}
 	}
 	resp, err := s.via.RoundTrip(req)
+	s.endUpload()
 	if err != nil && s.seen().stopped {
 		err = errResendStopped // HTTP/2 reports a bare context.Canceled
 	}

@@ -3,6 +3,7 @@
 package wire
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/url"
@@ -84,4 +85,14 @@ func hasDotSegment(path string) bool {
 		}
 	}
 	return false
+}
+
+// Route returns the escaped path of u below the address, and whether u is one of the API's routes.
+func (a Address) Route(u *url.URL) (path string, ok bool) {
+	if u.Scheme != a.scheme || u.Opaque != "" || u.Host != a.host && canonicalHost(u.Scheme, u.Host) != canonicalHost(a.scheme, a.host) {
+		return "", false
+	}
+	path, underAddress := strings.CutPrefix(u.EscapedPath(), a.path)
+	rest, underPrefix := strings.CutPrefix(path, a.prefix)
+	return cmp.Or(path, "/"), underAddress && underPrefix && (rest == "" || rest[0] == '/')
 }

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"bytes"
+	"compress/gzip"
 	"errors"
 	"io"
 	"net/http"
@@ -52,6 +53,29 @@ func IsHTML(body []byte) bool {
 	body = trimStart(body)
 	return len(body) > 0 && body[0] == '<' && strings.HasPrefix(http.DetectContentType(body), "text/html")
 }
+
+// MayBecomeHTML reports whether more of a body is needed to tell whether it is HTML.
+func MayBecomeHTML(start []byte, h http.Header) bool {
+	const sniffLength, longestTag = 512, len("<!DOCTYPE HTML>")
+	text := trimStart(start)
+	return len(start) < sniffLength && (isGzip(h) || len(text) < longestTag && (len(text) == 0 || text[0] == '<' || text[0] == "\uFEFF"[0]))
+}
+
+// Inflate returns as much of a body as can be inflated, within MaxBodySize. net/http
+// leaves a body compressed if the request asked for gzip by hand.
+func Inflate(body []byte, h http.Header) []byte {
+	if !isGzip(h) {
+		return body
+	}
+	r, err := gzip.NewReader(bytes.NewReader(body))
+	if err != nil {
+		return body
+	}
+	plain, _ := ReadUpTo(r, 0, MaxBodySize) // body may be only a start
+	return plain
+}
+
+func isGzip(h http.Header) bool { return strings.EqualFold(First(h, "Content-Encoding"), "gzip") }
 
 func trimStart(body []byte) []byte {
 	return bytes.TrimLeft(bytes.TrimPrefix(body, []byte("\uFEFF")), " \t\r\n\f")

@@ -9,14 +9,18 @@ import (
 // Field is one header. Its name is in canonical form.
 type Field struct{ Name, Value string }
 
-// Header makes a header of the fields, of which a later one replaces an earlier
-// one with the same name. A field with no name is left out.
-func Header(lists ...[]Field) http.Header {
-	count := 0
+// Header returns a copy of base with the fields set. A later field replaces an
+// earlier one with the same name, and a field with no name is left out.
+func Header(base http.Header, lists ...[]Field) http.Header {
+	count := len(base)
 	for _, fields := range lists {
 		count += len(fields)
 	}
 	h, values := http.Header{}, make([]string, 0, count) // one array backs all the values
+	for name, own := range base {
+		values = append(values, own...)
+		h[name] = slices.Clip(values[len(values)-len(own):])
+	}
 	for _, fields := range lists {
 		for _, f := range fields {
 			if f.Name != "" {
@@ -34,6 +38,41 @@ func First(h http.Header, name string) string {
 		return values[0]
 	}
 	return ""
+}
+
+// Lookup finds a header even if its name is not in canonical form, and returns that spelling too.
+func Lookup(h http.Header, name string) (spelling, value string) {
+	if values, ok := h[name]; ok {
+		return name, strings.Join(values, ", ")
+	}
+	for spelling, values := range h {
+		if strings.EqualFold(spelling, name) {
+			return spelling, strings.Join(values, ", ")
+		}
+	}
+	return "", ""
+}
+
+// MediaType returns the Content-Type in lower case, without its parameters.
+func MediaType(h http.Header) string {
+	mediaType, _, _ := strings.Cut(First(h, "Content-Type"), ";")
+	return strings.ToLower(strings.TrimSpace(mediaType))
+}
+
+// IsDocumentType reports whether a media type is JSON or XML. A sequence of them, such as NDJSON, is not.
+func IsDocumentType(mediaType string) bool {
+	suffix := mediaType[strings.LastIndexAny(mediaType, "/+")+1:]
+	return (suffix == "json" || suffix == "xml") && mediaType != "application/stream+json"
+}
+
+// IsValidHeader reports whether net/http would send every name and value.
+func IsValidHeader(h http.Header) bool {
+	for name, values := range h {
+		if !IsHeaderName(name) || !IsHeaderValue(strings.Join(values, "")) {
+			return false
+		}
+	}
+	return true
 }
 
 // IsFramingHeader reports whether net/http sets the header itself, to address and delimit a request.

@@ -47,7 +47,7 @@ func TestJoinKeepsEscapesAndRefusesOtherRoutes(t *testing.T) {
 }
 
 func TestLaterFieldsWinAndValuesStayApart(t *testing.T) {
-	h := wire.Header([]wire.Field{{Name: "A", Value: "1"}, {}}, []wire.Field{{Name: "A", Value: "2"}, {Name: "B", Value: "3"}})
+	h := wire.Header(nil, []wire.Field{{Name: "A", Value: "1"}, {}}, []wire.Field{{Name: "A", Value: "2"}, {Name: "B", Value: "3"}})
 	h.Add("A", "4")
 	equal(t, "header", fmt.Sprint(h), "map[A:[2 4] B:[3]]")
 }

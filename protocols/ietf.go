@@ -1,0 +1,65 @@
+package protocols
+
+import (
+	"cmp"
+	"encoding/json"
+	"net/http"
+	"strconv"
+
+	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/wire"
+)
+
+// IETF returns the rules of the IETF's draft for the Idempotency-Key header, for a
+// server at baseURL. POST and PATCH get a key, in double quotes unless it already has them.
+//
+//   - A 409 to a keyed request means "in progress", and is waited on. A 409 that
+//     is marked Idempotent-Replayed, or that answers a request with no key, is final.
+//   - A 422 under a key that you gave may mean that the key was used for a
+//     different request, so its outcome is unknown unless it is a replay. Under a
+//     key that the call made, it is the application's own refusal.
+//   - An error's Code is the "type" of its RFC 9457 problem, and its Message the "detail".
+//
+// The draft leaves it to each server which routes honour a key and for how long.
+// Set Keyed and KeyLifetime from your server's documentation.
+func IETF(baseURL string) sursa.Protocol {
+	return sursa.Protocol{
+		BaseURL:      baseURL,
+		ReplayHeader: "Idempotent-Replayed",
+		FormatKey:    quote,
+		DecodeError:  decodeProblem,
+		Classify:     classifyIETF,
+	}
+}
+
+// quote makes a structured-field string. For printable ASCII, Go's quoting is the same.
+func quote(key string) string {
+	if text, err := strconv.Unquote(key); err == nil && strconv.Quote(text) == key {
+		return key
+	}
+	return strconv.Quote(key)
+}
+
+func decodeProblem(e *sursa.APIError) {
+	if e.StatusCode/100 == 2 && wire.MediaType(e.Header) != "application/problem+json" {
+		return // a resource may well have a field named "type"
+	}
+	var problem struct{ Type, Title, Detail, Message string }
+	_ = json.Unmarshal(e.Body, &problem) // other bodies give whatever parts fit
+	// Many servers that follow the draft send plain JSON errors, with a "message".
+	e.Code, e.Message = sursa.Code(problem.Type), cmp.Or(problem.Detail, problem.Title, problem.Message)
+}
+
+func classifyIETF(e *sursa.APIError) sursa.Action {
+	conflict := e.StatusCode == http.StatusConflict
+	switch {
+	case !conflict && e.StatusCode != http.StatusUnprocessableEntity:
+		return sursa.ActionDefault
+	case e.Replayed || e.IdempotencyKey == "":
+		return sursa.ActionFail
+	case conflict:
+		return sursa.ActionWait
+	default:
+		return sursa.ActionDefault // the SDK knows who made the key
+	}
+}

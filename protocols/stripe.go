@@ -1,0 +1,67 @@
+package protocols
+
+import (
+	"cmp"
+	"encoding/json"
+	"net/http"
+	"time"
+
+	"github.com/sursa-go/sursa"
+)
+
+// Stripe returns the rules of Stripe's v1 API, where every POST takes a key for 24
+// hours. A Transport passes v2 requests and file uploads through untouched.
+//
+//   - The Stripe-Should-Retry header is obeyed.
+//   - Stripe saves a 500 under its key, so a replayed one ends the call with an unknown outcome.
+//   - A 402 has an unknown outcome, since a declined payment may still be stored as a failed charge.
+//   - A key that is still in use is waited on. One that was used for a different
+//     request ends the call with an unknown outcome.
+//
+// An error's Code is Stripe's "code", or else its "type". Details is the whole error object.
+func Stripe() sursa.Protocol {
+	return sursa.Protocol{
+		BaseURL:         "https://api.stripe.com",
+		PathPrefix:      "/v1",
+		ReplayHeader:    "Idempotent-Replayed",
+		RequestIDHeader: "Request-Id",
+		KeyMethods:      []string{http.MethodPost},
+		KeyLifetime:     24 * time.Hour,
+		DecodeError:     decodeStripeError,
+		Classify:        classifyStripeError,
+	}
+}
+
+type stripeError struct {
+	Type, Code, Message string
+	DocURL              string `json:"doc_url"`
+}
+
+// stripeErrorOf drops Unmarshal's error, so that an odd body gives whatever parts of it fit.
+func stripeErrorOf(e *sursa.APIError) (s stripeError) {
+	_ = json.Unmarshal(e.Details, &s)
+	return s
+}
+
+func decodeStripeError(e *sursa.APIError) {
+	var body struct{ Error json.RawMessage }
+	_ = json.Unmarshal(e.Body, &body) // a gateway's page gives nothing
+	e.Details = body.Error
+	s := stripeErrorOf(e)
+	e.Code, e.Message, e.DocURL = sursa.Code(cmp.Or(s.Code, s.Type)), s.Message, s.DocURL
+}
+
+func classifyStripeError(e *sursa.APIError) sursa.Action {
+	switch shouldRetry := e.Header.Get("Stripe-Should-Retry"); {
+	case e.Code == "idempotency_key_in_use":
+		return sursa.ActionWait
+	case e.StatusCode == http.StatusPaymentRequired, stripeErrorOf(e).Type == "idempotency_error":
+		return sursa.ActionFailUnknown
+	case shouldRetry == "true":
+		return sursa.ActionRetry
+	case shouldRetry == "false" && e.StatusCode != http.StatusConflict: // any other 409 stays unknown
+		return sursa.ActionFail
+	default:
+		return sursa.ActionDefault
+	}
+}

@@ -1,0 +1,39 @@
+package protocols
+
+import (
+	"encoding/json"
+	"net/http"
+	"time"
+
+	"github.com/sursa-go/sursa"
+)
+
+// WorkOS returns the rules of the WorkOS API, which honours a key only on POST
+// /audit_logs/events, for 24 hours. Any other POST is sent without a key, and is
+// never sent again if it may have been applied.
+//
+// WorkOS's emulator does not notice a key that is used for a different event, and
+// stores both. So a resend must have the same body.
+func WorkOS() sursa.Protocol {
+	return sursa.Protocol{
+		BaseURL:     "https://api.workos.com",
+		KeyMethods:  []string{http.MethodPost},
+		Keyed:       func(method, path string) bool { return method == http.MethodPost && path == "/audit_logs/events" },
+		KeyLifetime: 24 * time.Hour,
+		DecodeError: func(e *sursa.APIError) {
+			var body struct {
+				Code    sursa.Code
+				Message string
+				Errors  json.RawMessage
+			}
+			_ = json.Unmarshal(e.Body, &body) // other bodies give whatever parts fit
+			e.Code, e.Message, e.Details = body.Code, body.Message, body.Errors
+		},
+		Classify: func(e *sursa.APIError) sursa.Action {
+			if e.StatusCode == http.StatusUnprocessableEntity {
+				return sursa.ActionFail // it is never about the key
+			}
+			return sursa.ActionDefault
+		},
+	}
+}
