@@ -22,7 +22,7 @@ race:
 contract: tools/node_modules ## Check every typed method against gen/openapi.yaml, with Prism. Needs Node.
 	go test -count=1 -tags contract ./gen
 
-interop: interop/express/node_modules ## Count executions at Fiber and Express, behind Toxiproxy. Needs Node.
+interop: $(foreach s,express nest stripe workos,interop/$(s)/node_modules) ## Count what servers that others wrote have stored, under faults. Needs Node.
 	cd interop && go test -count=1 -v ./...
 
 CALLS ?= 1000000
@@ -53,7 +53,7 @@ lint:
 	$(call each,$(MODULES),go vet -tags contract ./... && $(GOLANGCI_LINT) run ./...)
 
 generate:
-	go generate ./...
+	$(call each,. interop,go generate ./...)
 
 tidy:
 	$(call each,$(MODULES),go mod tidy)

@@ -1,5 +1,5 @@
-// Package sursa is an independent client for the Sursa API, and for any other
-// API with idempotency keys.
+// Package sursa is an independent client for the Sursa API, and for other
+// APIs that take an idempotency key in a header: see [Transport] and [Protocol].
 //
 // Its retries never repeat a write that the server saved under its key. When a
 // call fails, the [*CallError] says whether the write happened, did not happen

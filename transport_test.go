@@ -53,7 +53,7 @@ func request(ctx context.Context, method, url, body string, header ...string) *h
 
 // fetch returns the status and the body, as "201 text".
 func fetch(client *http.Client, req *http.Request) (string, error) {
-	resp, err := client.Do(req) //nolint:gosec // the tests' own addresses
+	resp, err := client.Do(req)
 	if err != nil {
 		return "", err
 	}

@@ -108,7 +108,7 @@ func try(ctx context.Context, c contender, f fault) trial {
 }
 
 // faults shows which faults each client survives, on loopback.
-func faults(ctx context.Context) (table, error) { //nolint:unparam // every section has this signature
+func faults(ctx context.Context) (table, error) {
 	rows := table{{"Fault"}}
 	for _, c := range contenders() {
 		rows[0] = append(rows[0], c.name)

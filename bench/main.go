@@ -19,6 +19,7 @@ import (
 	"github.com/sursa-go/sursa/bench/peer/resty"
 	"github.com/sursa-go/sursa/bench/peer/retryable"
 	"github.com/sursa-go/sursa/bench/peer/stripe"
+	"github.com/sursa-go/sursa/bench/peer/transport"
 )
 
 type contender struct {
@@ -35,6 +36,7 @@ func contenders() []contender {
 		{"stripe-go", "stripe", stripe.New},
 		{"openai-go", "openai", openai.New},
 		{"this SDK", "ours", ours.New},
+		{"net/http over this SDK's Transport", "transport", transport.New},
 	}
 }
 

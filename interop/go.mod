@@ -9,7 +9,9 @@ replace github.com/sursa-go/sursa => ../
 require (
 	github.com/Shopify/toxiproxy/v2 v2.11.0
 	github.com/gofiber/fiber/v2 v2.52.16
+	github.com/oapi-codegen/runtime v1.9.1
 	github.com/rs/zerolog v1.33.0
+	github.com/stripe/stripe-go/v85 v85.0.0
 	github.com/sursa-go/sursa v0.0.0-00010101000000-000000000000
 )
 
@@ -28,7 +30,6 @@ require (
 	github.com/mattn/go-runewidth v0.0.16 // indirect
 	github.com/munnerz/goautoneg v0.0.0-20191010083416-a7dc8b61c822 // indirect
 	github.com/oapi-codegen/nullable v1.2.0 // indirect
-	github.com/oapi-codegen/runtime v1.9.1 // indirect
 	github.com/philhofer/fwd v1.1.3-0.20240916144458-20a13a1f6b7c // indirect
 	github.com/prometheus/client_golang v1.20.4 // indirect
 	github.com/prometheus/client_model v0.6.1 // indirect

@@ -2,8 +2,10 @@ package interop_test
 
 import (
 	"bufio"
+	"encoding/json"
 	"errors"
 	"net"
+	"net/http"
 	"os"
 	"os/exec"
 	"strconv"
@@ -18,7 +20,7 @@ import (
 	"github.com/rs/zerolog"
 )
 
-// Each server has POST /orders, which takes X-Work-Ms to answer, and GET
+// The Fiber and Express servers have POST /orders, which takes X-Work-Ms to answer, and GET
 // /executed, which lists the ref of every order that its handler ran.
 
 type order struct {
@@ -62,8 +64,11 @@ func startFiber(t *testing.T) (addr string) {
 	return listener.Addr().String()
 }
 
-func startExpress(t *testing.T) (addr string) {
-	cmd := exec.CommandContext(t.Context(), "node", "express/server.js")
+func startExpress(t *testing.T) (addr string) { return startNode(t, "express/server.js")[0] }
+
+// startNode runs a script until the test ends, and returns the addresses on the first line that it prints.
+func startNode(t *testing.T, script string) (addrs []string) {
+	cmd := exec.CommandContext(t.Context(), "node", script) //nolint:gosec // the scripts are this module's
 	cmd.Stderr = os.Stderr
 	_, inErr := cmd.StdinPipe()
 	out, outErr := cmd.StdoutPipe()
@@ -71,7 +76,18 @@ func startExpress(t *testing.T) (addr string) {
 	t.Cleanup(func() { _ = cmd.Wait() })
 	line, err := bufio.NewReader(out).ReadString('\n')
 	noError(t, err)
-	return strings.TrimSpace(line)
+	return strings.Fields(line)
+}
+
+// listAt gets a JSON list of strings.
+func listAt(t *testing.T, url string) (list []string) {
+	req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
+	noError(t, err)
+	resp, err := http.DefaultClient.Do(req)
+	noError(t, err)
+	defer resp.Body.Close()
+	noError(t, json.NewDecoder(resp.Body).Decode(&list))
+	return list
 }
 
 // startToxiproxy puts a proxy before upstream, with a toxic on its replies if one is given.

@@ -1,0 +1,106 @@
+package interop_test
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"testing"
+
+	"github.com/stripe/stripe-go/v85"
+
+	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/protocols"
+)
+
+const stripeKey = "sk_test_interop"
+
+func stripeClient(url string, via *http.Client, retries int64) *stripe.Client {
+	return stripe.NewClient(stripeKey, stripe.WithBackends(stripe.NewBackendsWithConfig(&stripe.BackendConfig{
+		URL: &url, HTTPClient: via, MaxNetworkRetries: &retries,
+		EnableTelemetry: new(false), LeveledLogger: &stripe.LeveledLogger{Level: stripe.LevelNull},
+	})))
+}
+
+func chargeParams(description, token string) *stripe.ChargeCreateParams {
+	return &stripe.ChargeCreateParams{
+		Amount: new(int64(1250)), Currency: new("eur"), Description: &description,
+		Source: &stripe.PaymentSourceSourceParams{Token: &token},
+	}
+}
+
+func stripeMock(retries int64) counterpart {
+	return counterpart{
+		protocol: protocols.Stripe(),
+		start: func(t *testing.T) (string, func() []string) {
+			addr := startNode(t, "stripe/server.js")[0]
+			return addr, func() (refs []string) {
+				for charge, err := range stripeClient("http://"+addr, &http.Client{}, 0).V1Charges.List(t.Context(), &stripe.ChargeListParams{}).All(t.Context()) {
+					noError(t, err)
+					refs = append(refs, charge.Description)
+				}
+				return refs
+			}
+		},
+		connect: func(_ *testing.T, url string, via *http.Client) create {
+			client := stripeClient(url, via, retries)
+			return func(ctx context.Context, write int) error {
+				_, err := client.V1Charges.Create(ctx, chargeParams(ref(write), "tok_visa"))
+				return err
+			}
+		},
+	}
+}
+
+// newStripeClient and chargeOrder are the code in docs/transport.md.
+func newStripeClient(apiKey, address string) (*stripe.Client, error) {
+	transport, err := sursa.NewTransport(protocols.Stripe(), sursa.WithBaseURL(address))
+	if err != nil {
+		return nil, err
+	}
+	backends := stripe.NewBackendsWithConfig(&stripe.BackendConfig{
+		URL:               &address,
+		HTTPClient:        &http.Client{Transport: transport}, // with no Timeout
+		MaxNetworkRetries: new(int64(0)),
+	})
+	return stripe.NewClient(apiKey, stripe.WithBackends(backends)), nil
+}
+
+func chargeOrder(ctx context.Context, client *stripe.Client, orderID string, params *stripe.ChargeCreateParams) (*stripe.Charge, error) {
+	var charge *stripe.Charge
+	err := sursa.Track(ctx, func(ctx context.Context) (err error) {
+		charge, err = client.V1Charges.Create(ctx, params)
+		return err
+	}, sursa.WithIdempotencyKey(sursa.DeriveIdempotencyKey("charge-order", orderID)))
+	return charge, err
+}
+
+func TestStripeErrorsKeepTheirTypeAndGainAnOutcome(t *testing.T) {
+	addr, stored := stripeMock(0).start(t)
+	client, err := newStripeClient(stripeKey, "http://"+addr)
+	noError(t, err)
+	for range 2 {
+		if charge, err := chargeOrder(t.Context(), client, "1", chargeParams("paid", "tok_visa")); err != nil || !charge.Paid {
+			t.Fatalf("got %+v and error %v", charge, err)
+		}
+	}
+	tooSmall := chargeParams("too small", "tok_visa")
+	tooSmall.Amount = new(int64(1))
+	for _, r := range []struct {
+		order  string
+		params *stripe.ChargeCreateParams
+		status int
+		want   sursa.Outcome
+	}{
+		{"1", chargeParams("a mismatch", "tok_visa"), 400, sursa.OutcomeUnknown},
+		{"2", chargeParams("declined", "tok_chargeDeclined"), 402, sursa.OutcomeUnknown},
+		{"3", tooSmall, 400, sursa.OutcomeNotApplied},
+	} {
+		_, err := chargeOrder(t.Context(), client, r.order, r.params)
+		if e, ok := errors.AsType[*stripe.Error](err); !ok || e.HTTPStatusCode != r.status || sursa.OutcomeOf(err) != r.want {
+			t.Errorf("%s: error = %v, want a %d that is %v", *r.params.Description, err, r.status, r.want)
+		}
+	}
+	if got := stored(); len(got) != 2 {
+		t.Errorf("stored %q, want the paid charge and the declined one", got)
+	}
+}
