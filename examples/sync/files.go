@@ -1,23 +1,30 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"unicode/utf8"
+
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/sursa-go/sursa"
 )
 
 const maxFileSize = 4 << 20
 
+// cardID is in NFC, since macOS may store "é" as two code points where other systems store one.
+func cardID(prefix, name string) string { return norm.NFC.String(prefix + name) }
+
 // findMarkdown returns relative paths with forward slashes, and the folders that
 // could not be read. It skips hidden names and node_modules.
 func findMarkdown(root string) (names []string, failures map[string]error, err error) {
-	failures = map[string]error{}
+	failures, taken := map[string]error{}, map[string]string{}
 	// The final separator follows a root that is a link, and refuses one that is a file.
 	err = filepath.WalkDir(filepath.Clean(root)+string(filepath.Separator), func(path string, entry fs.DirEntry, err error) error {
 		name, _ := filepath.Rel(root, path)
@@ -32,16 +39,19 @@ func findMarkdown(root string) (names []string, failures map[string]error, err e
 				return fs.SkipDir
 			}
 		case !entry.IsDir() && (ext == ".md" || ext == ".markdown"):
-			names = append(names, name)
+			if other := taken[cardID("", name)]; other != "" {
+				failures[name] = fmt.Errorf("it would overwrite the card of %+q, whose name looks the same: rename one", other)
+			} else {
+				names, taken[cardID("", name)] = append(names, name), name
+			}
 		}
 		return nil
 	})
 	return names, failures, err
 }
 
-// readCard takes the title from a first line that is a heading, or else from the file's name.
 func readCard(path string) (card sursa.UpsertCardRequest, err error) {
-	switch info, err := os.Stat(path); { //nolint:gosec // the user chose the folder
+	switch info, err := os.Stat(path); {
 	case err != nil:
 		return card, err
 	case !info.Mode().IsRegular():
@@ -62,10 +72,24 @@ func readCard(path string) (card sursa.UpsertCardRequest, err error) {
 		return card, errors.New("not UTF-8 text, since it has a NUL byte as UTF-16 does: save it as UTF-8, with none")
 	}
 
-	card = sursa.UpsertCardRequest{Title: strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), BodyMarkdown: text}
-	first, _, _ := strings.Cut(strings.TrimSpace(text), "\n")
-	if heading, ok := strings.CutPrefix(strings.TrimSpace(first), "# "); ok {
-		card.Title = strings.TrimSpace(heading)
+	name := norm.NFC.String(strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)))
+	return sursa.UpsertCardRequest{Title: cmp.Or(titleOf(text), name), BodyMarkdown: text}, nil
+}
+
+var (
+	frontMatter = regexp.MustCompile(`(?sm)\A(?:---|\+\+\+)[ \t]*\n(.*?)^(?:---|\+\+\+|\.\.\.)[ \t]*$`)
+	// A first line that is a heading, in either of Markdown's two forms.
+	heading    = regexp.MustCompile(`(?m)\A\s*(?:#[ \t]+(.+?)(?:[ \t]+#+)?|(.+?)[ \t]*\n=+)[ \t]*$`)
+	titleField = regexp.MustCompile(`(?m)^title[ \t]*[:=][ \t]*(?:"(.*)"|'(.*)'|([^|>\s].*?))[ \t]*$`)
+)
+
+// titleOf returns the document's heading, or else the title in its front matter, or else "".
+func titleOf(text string) string {
+	matter := frontMatter.FindString(text)
+	for _, match := range [][]string{heading.FindStringSubmatch(text[len(matter):]), titleField.FindStringSubmatch(matter)} {
+		if match != nil {
+			return cmp.Or(match[1:]...)
+		}
 	}
-	return card, nil
+	return ""
 }

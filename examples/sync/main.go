@@ -1,6 +1,6 @@
 // Command sync makes a card of each Markdown file under a folder:
 //
-//	go run ./examples/sync FOLDER
+//	go run ./examples/sync [-prefix TEXT] FOLDER
 //
 // It upserts by relative path, so it is safe to stop with Ctrl-C and to run again.
 // It never deletes a card. With no SURSA_API_KEY it syncs to the fake server.
@@ -9,13 +9,12 @@ package main
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
-	"maps"
 	"net/http/httptest"
 	"os"
 	"os/signal"
 	"path/filepath"
-	"slices"
 	"sync"
 	"syscall"
 
@@ -26,8 +25,11 @@ import (
 const concurrency = 8
 
 func main() {
+	prefix := flag.String("prefix", "", "`text` to put before each card's ID, which is otherwise the file's path within the folder.\n"+
+		`Give each folder its own, such as "handbook/", or files with the same path overwrite each other's cards`)
+	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := run(ctx, os.Args[1:])
+	err := run(ctx, flag.Args(), *prefix)
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "sync:", err)
@@ -35,7 +37,7 @@ func main() {
 	}
 }
 
-func run(ctx context.Context, args []string) error {
+func run(ctx context.Context, args []string, prefix string) error {
 	var opts []sursa.ClientOption
 	if os.Getenv("SURSA_API_KEY") == "" {
 		fmt.Println("SURSA_API_KEY is not set, so this syncs to a fake server.")
@@ -47,7 +49,7 @@ func run(ctx context.Context, args []string) error {
 		}
 	}
 	if len(args) != 1 {
-		return errors.New("give one argument, the folder to sync")
+		return errors.New("give the folder to sync as the one argument, after any flags (see -h)")
 	}
 	client, err := sursa.NewClient(opts...)
 	if err != nil {
@@ -58,48 +60,22 @@ func run(ctx context.Context, args []string) error {
 		return err
 	}
 
-	var mu sync.Mutex
+	r := report{total: len(names), failures: failures}
 	var wg sync.WaitGroup
-	slots, started, synced := make(chan struct{}, concurrency), 0, 0
+	slots := make(chan struct{}, concurrency)
 	for _, name := range names {
-		if slots <- struct{}{}; ctx.Err() != nil {
+		if slots <- struct{}{}; ctx.Err() != nil || !r.start() {
 			break
 		}
-		started++
 		wg.Go(func() {
 			defer func() { <-slots }()
-			err := syncFile(ctx, client, args[0], name)
-			mu.Lock()
-			defer mu.Unlock()
-			if err != nil {
-				failures[name] = err
-			} else if synced++; synced%(len(names)/100+1) == 0 {
-				fmt.Fprintf(os.Stderr, "\r%d of %d", synced, len(names))
+			card, err := readCard(filepath.Join(args[0], name))
+			if err == nil {
+				_, err = client.Cards.UpsertByExternalID(ctx, cardID(prefix, name), card)
 			}
+			r.finish(name, err)
 		})
 	}
 	wg.Wait()
-
-	fmt.Fprint(os.Stderr, "\r")
-	fmt.Printf("%d of %d files synced, %d failed, %d not started.\n", synced, len(names), len(failures), len(names)-started)
-	for _, name := range slices.Sorted(maps.Keys(failures)) {
-		outcome := sursa.OutcomeNotApplied // of a file that could not be read
-		if e, ok := errors.AsType[*sursa.CallError](failures[name]); ok {
-			outcome = e.Outcome
-		}
-		fmt.Printf("%q: %v: %v\n", name, outcome, failures[name])
-	}
-	if len(failures) > 0 || synced < len(names) {
-		return errors.New("not every file was synced; it is safe to run this again")
-	}
-	return nil
-}
-
-func syncFile(ctx context.Context, client *sursa.Client, root, name string) error {
-	card, err := readCard(filepath.Join(root, name))
-	if err != nil {
-		return err
-	}
-	_, err = client.Cards.UpsertByExternalID(ctx, name, card)
-	return err
+	return r.print()
 }
