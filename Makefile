@@ -37,6 +37,7 @@ fuzz: ## Fuzz each parser. `make test` runs only the seeds.
 bench: ## Compare this SDK with its peers, and time a stream. Takes minutes.
 	cd bench && go run .
 	go test -run '^$$' -bench Stream .
+	go test -run '^$$' -bench Upload .
 	go test -run '^$$' -bench Turn ./internal/pace
 
 %/node_modules: %/package-lock.json

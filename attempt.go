@@ -20,7 +20,7 @@ func (c *call) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	c.response.Attempts++
 	c.attempt = Attempt{
-		Call: c.req.info, BaseURL: c.req.engine.address.String(), Number: c.response.Attempts,
+		Call: c.req.info, BaseURL: c.req.info.BaseURL, Number: c.response.Attempts,
 		IdempotencyKey: c.key, Start: time.Now(), Paced: c.paced,
 	}
 	c.paced, c.history.skipped = 0, false

@@ -2,10 +2,14 @@ package sursa
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"reflect"
+	"unicode/utf8"
 
 	"github.com/hashicorp/go-retryablehttp"
 
@@ -44,11 +48,13 @@ func encodeBody(in any) (RawBody, error) {
 		// A copy, since the transport may still read it after the call has returned.
 		in.Data = bytes.Clone(in.Data)
 		return in, unless(wire.IsHeaderValue(in.ContentType), "RawBody.ContentType has a control character: remove it")
+	case Upload, *Upload:
+		return RawBody{}, errors.New("an Upload cannot be encoded as JSON or take extra fields: pass one that is not nil to Do, with any fields in its Form")
 	case []byte:
 		return RawBody{}, errors.New("a []byte body would be sent as a base64 string: wrap it in RawBody or json.RawMessage")
 	}
 	if wire.IsReader(in) {
-		return RawBody{}, fmt.Errorf("the body is a reader (%T), which a retry could not read again: pass its bytes in a RawBody", in)
+		return RawBody{}, fmt.Errorf("the body is a reader (%T), which a retry could not read again: pass it as the Content of an Upload, or its bytes in a RawBody", in)
 	}
 	data, err := json.Marshal(in)
 	if err != nil {
@@ -80,6 +86,9 @@ type payload struct {
 	size        int64                         // -1 if it is not known
 	data        []byte                        // all of it, unless open is set
 	open        func() (io.ReadCloser, error) // for a body that is not held in memory
+
+	// measure, if set, returns the real payload. It may read for long, so it runs within the call.
+	measure func(context.Context) (payload, error)
 }
 
 // reopen is open, in the form that go-retryablehttp takes.
@@ -115,3 +124,53 @@ type unreadableBody struct{ err error }
 
 func (u *unreadableBody) Error() string { return "the request's body cannot be read: " + u.err.Error() }
 func (u *unreadableBody) Unwrap() error { return u.err }
+
+// Upload is a body for [Client.Do] that is never held in memory. It is sent with a
+// Content-Length, and is the same bytes on every attempt, in every process and in
+// every release. So a restarted job can send it again under the same key.
+//
+// While it is being sent, the attempt timeout counts only time with no progress.
+// Content that is unreadable, or shorter than Size, ends the call with no retry.
+type Upload struct {
+	// Content is read from its start, once for each attempt. It is typically an
+	// *os.File. It must not change during the call, and the SDK does not close it.
+	Content io.ReaderAt
+	// Size is the number of bytes to send. It may be zero only if Content is empty.
+	Size int64
+	// ContentType describes Content. The default is application/octet-stream.
+	ContentType string
+
+	// With a Field, the body is multipart/form-data: the values of Form, sorted by
+	// name, and then Content as a file in that field. FileName defaults to Field.
+	// Content is then read once more before the first attempt, to make the boundary.
+	Field, FileName string
+	Form            map[string]string
+}
+
+// payload checks the upload. The content is not looked at until the call has begun.
+func (u Upload) payload() (payload, error) {
+	switch v := reflect.ValueOf(u.Content); {
+	case u.Content == nil || v.Kind() == reflect.Pointer && v.IsNil():
+		return payload{}, errors.New("Upload.Content is nil: pass a file, or another io.ReaderAt")
+	case u.Size < 0:
+		return payload{}, errors.New("Upload.Size is negative: set it to the size of the content")
+	case !wire.IsHeaderValue(u.ContentType):
+		return payload{}, errors.New("Upload.ContentType has a control character: remove it")
+	case u.Field == "" && (u.FileName != "" || len(u.Form) > 0):
+		return payload{}, errors.New("the Upload has a FileName or a Form, which only a multipart body can hold: set its Field too")
+	case !utf8.ValidString(u.Field) || !utf8.ValidString(u.FileName):
+		return payload{}, errors.New("Upload.Field or FileName is not valid UTF-8: convert it from its encoding first")
+	}
+	for name, value := range u.Form {
+		if name == "" || !utf8.ValidString(name) || !utf8.ValidString(value) {
+			return payload{}, fmt.Errorf("Upload.Form[%.40q] has an empty name, or text that is not valid UTF-8: name it, or convert it from its encoding", name)
+		}
+	}
+	content := wire.Upload{Content: u.Content, Size: u.Size, Multipart: wire.Multipart{
+		Form: u.Form, Field: u.Field, FileName: cmp.Or(u.FileName, u.Field), ContentType: cmp.Or(u.ContentType, "application/octet-stream"),
+	}}
+	return payload{measure: func(ctx context.Context) (p payload, err error) {
+		p.contentType, p.size, p.open, err = content.Measure(ctx)
+		return p, err
+	}}, nil
+}

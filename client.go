@@ -4,17 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"log/slog"
 	"net/http"
-	"os"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/sursa-go/sursa/internal/endpoint"
-	"github.com/sursa-go/sursa/internal/pace"
 	"github.com/sursa-go/sursa/internal/transport"
-	"github.com/sursa-go/sursa/internal/wire"
 )
 
 // Client calls the API. Make one with [NewClient] and share it: it is safe for
@@ -39,8 +34,6 @@ func NewClient(opts ...ClientOption) (*Client, error) {
 	if err != nil {
 		return nil, libraryError(invalid(err))
 	}
-	c.Cards, c.Catalog, c.Chat = &CardService{c}, &CatalogService{c}, &ChatService{c}
-	c.Search, c.Sources, c.Webhooks = &SearchService{c}, &SourceService{c}, &WebhookService{c}
 	return c, nil
 }
 
@@ -53,11 +46,7 @@ func newClient(opts []ClientOption) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	apiKey, err := findAPIKey(cfg.apiKey, &protocol)
-	if err != nil {
-		return nil, err
-	}
-	credential, err := newCredential(apiKey, &protocol)
+	credential, err := newCredential(cfg.apiKey, &protocol)
 	if err != nil {
 		return nil, err
 	}
@@ -65,8 +54,58 @@ func newClient(opts []ClientOption) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	credential.keyScope = keyScope(e.address, apiKey)
-	return &Client{engine: e, credential: credential}, checkHeaders(e.defaults.headers, &protocol, credential)
+	return assemble(e, credential)
+}
+
+func assemble(e *engine, cred *credential) (*Client, error) {
+	cred.keyScope = keyScope(e.address, cred.apiKey())
+	c := &Client{engine: e, credential: cred}
+	c.Cards, c.Catalog, c.Chat = &CardService{c}, &CatalogService{c}, &ChatService{c}
+	c.Search, c.Sources, c.Webhooks = &SearchService{c}, &SourceService{c}, &WebhookService{c}
+	return c, checkHeaders(e.defaults.headers, &e.protocol, cred)
+}
+
+// With returns a client that has c's settings and then opts, such as a tenant's
+// [WithAPIKey]. It uses c's connections, is cheap to make, and needs no closing.
+// c itself is unchanged. Hooks and headers add to those of c.
+//
+// Clients that come from one [NewClient] share their pacing if they have the same
+// [Client.KeyScope], and otherwise do not. With refuses [WithProtocol], and does
+// not read the environment. Its errors match [ErrInvalidArgument].
+func (c *Client) With(opts ...ClientOption) (*Client, error) {
+	derived, err := c.orUnusable().with(opts)
+	if err != nil {
+		return nil, libraryError(invalid(err))
+	}
+	return derived, nil
+}
+
+func (c *Client) with(opts []ClientOption) (_ *Client, err error) {
+	e, cred := new(*c.engine), new(*c.credential)
+	cfg := clientConfig{settings: e.defaults, protocol: &e.protocol}
+	if err = cmp.Or(e.unusable, cfg.apply(opts)); err != nil {
+		return nil, err
+	}
+	if cfg.apiKey != "" {
+		if cred, err = newCredential(cfg.apiKey, &e.protocol); err != nil {
+			return nil, err
+		}
+	}
+	if cfg.baseURL != "" {
+		if e.address, err = findAddress(cfg.baseURL, &e.protocol); err != nil {
+			return nil, err
+		}
+	}
+	e.configure(&cfg)
+	return assemble(e, cred)
+}
+
+// CloseIdleConnections closes the idle connections of the client's transport, if
+// that has a method to do so. The client, and those that share them, stay usable.
+func (c *Client) CloseIdleConnections() {
+	if c != nil && c.engine != nil {
+		c.engine.httpClient.CloseIdleConnections()
+	}
 }
 
 // NewPooledTransport returns the transport that a client uses when it is given
@@ -93,8 +132,8 @@ func (c *Client) Protocol() Protocol {
 // Do calls any route, with the same keys, retries and errors as a typed method.
 //
 // The path is already escaped, starts with the protocol's PathPrefix ("/v1" for
-// Sursa) and may have a query. The body, in, is nil, a [RawBody], or a value to
-// encode as JSON. The target, out, is nil, a *[]byte for the reply as it came,
+// Sursa) and may have a query. The body, in, is nil, a [RawBody], an [Upload],
+// or a value to encode as JSON. The target, out, is nil, a *[]byte for the reply as it came,
 // or a pointer for [encoding/json].
 //
 // A 204 or an empty 202 is a success that leaves a JSON target as it was.
@@ -123,55 +162,6 @@ func (c *Client) orUnusable() *Client {
 		engine:     &engine{protocol: protocol, calls: new(sync.Pool), unusable: errors.New("the Client is nil or zero: make it with NewClient")},
 		credential: &credential{redact: redactor(nil)},
 	}
-}
-
-// engine is what all the calls of a client have in common, apart from the API key.
-type engine struct {
-	protocol   Protocol
-	address    wire.Address
-	httpClient http.Client // a copy, of which Transport, Jar and Timeout are used
-	logger     *slog.Logger
-	defaults   settings
-	pacer      *pace.Pacer // nil if pacing is off
-	calls      *sync.Pool  // of *call, which is large enough for the garbage collector to notice
-	unusable   error       // set if no constructor made it
-}
-
-func newEngine(cfg *clientConfig, protocol Protocol) (*engine, error) {
-	address, err := findAddress(cfg.baseURL, &protocol)
-	if err != nil {
-		return nil, err
-	}
-	e := &engine{protocol: protocol, address: address, logger: cfg.logger, defaults: cfg.settings, calls: new(sync.Pool)}
-	if !cfg.withoutPacing {
-		e.pacer = new(pace.Pacer)
-	}
-	if cfg.httpClient != nil {
-		e.httpClient = *cfg.httpClient
-	} else {
-		e.httpClient.Transport = transport.New()
-	}
-	return e, nil
-}
-
-// attemptTimeout is the shorter of the settings' timeout and the HTTP client's.
-func (e *engine) attemptTimeout(s *settings) time.Duration {
-	if theirs := e.httpClient.Timeout; theirs > 0 {
-		return min(theirs, s.attemptTimeout)
-	}
-	return s.attemptTimeout
-}
-
-func findAddress(given string, p *Protocol) (wire.Address, error) {
-	address := cmp.Or(given, os.Getenv(p.BaseURLEnv), p.BaseURL)
-	if address == "" {
-		return wire.Address{}, errors.New("no address: set Protocol.BaseURL or use WithBaseURL")
-	}
-	name := "the base URL"
-	if given == "" && address != p.BaseURL {
-		name += " in $" + p.BaseURLEnv
-	}
-	return wire.ParseAddress(name, address, p.PathPrefix)
 }
 
 // clientOf returns a service's client. In a zero Client the services are nil, and so is the result.

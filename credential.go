@@ -14,6 +14,7 @@ import (
 
 // credential keeps an API key in closures, where no fmt verb can print it.
 type credential struct {
+	apiKey   func() string          // of a Client
 	headers  func() []wire.Field    // those that every request of a Client starts from
 	isIn     func(http.Header) bool // whether a request to a Transport carries this credential
 	redact   func(string) string    // removes the key from text that came from outside
@@ -53,11 +54,18 @@ func authorize(apiKey string, p *Protocol) (fields []wire.Field, carriers []stri
 }
 
 // newCredential returns the credential of a Client, without its key scope.
-func newCredential(apiKey string, p *Protocol) (*credential, error) {
+func newCredential(given string, p *Protocol) (*credential, error) {
+	apiKey, err := findAPIKey(given, p)
+	if err != nil {
+		return nil, err
+	}
 	fields, carriers, err := authorize(apiKey, p)
 	headers := append([]wire.Field{{Name: "Accept", Value: jsonType}, {Name: "User-Agent", Value: "sursa-go"}}, fields...)
 	secrets := secretsIn(wire.Header(nil, fields).Get("Authorization"))
-	return &credential{headers: func() []wire.Field { return headers }, carriers: carriers, redact: redactor(append(secrets, apiKey))}, err
+	return &credential{
+		apiKey: func() string { return apiKey }, headers: func() []wire.Field { return headers },
+		carriers: carriers, redact: redactor(append(secrets, apiKey)),
+	}, err
 }
 
 // credentialScheme finds the credential in a request that another client has authorized.

@@ -3,6 +3,9 @@ package sursa_test
 import (
 	"context"
 	"fmt"
+	"net/http"
+	"os"
+	"time"
 
 	"github.com/sursa-go/sursa"
 	"github.com/sursa-go/sursa/sursatest"
@@ -119,4 +122,39 @@ func ExampleWithExtraFields() {
 	check(err)
 	fmt.Printf("%s", fake.Requests()[0].Body)
 	// Output: {"body_markdown":"","tags":["billing"],"title":"Refunds"}
+}
+
+func ExampleUpload() {
+	client, fake, stop := exampleClient()
+	defer stop()
+	fake.Handle("POST /v1/uploads", http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		_, header, err := r.FormFile("file")
+		check(err)
+		fmt.Println("stored", header.Filename)
+	}))
+	fake.Inject(sursatest.Fault{AfterApply: true}) // the first reply is lost
+	ctx := context.Background()
+
+	file, err := os.Open("LICENSE")
+	check(err)
+	defer func() { check(file.Close()) }()
+	info, err := file.Stat()
+	check(err)
+	upload := sursa.Upload{Content: file, Size: info.Size(), ContentType: "text/plain", Field: "file", FileName: "LICENSE"}
+	err = client.Do(ctx, "POST", "/v1/uploads", upload, nil, sursa.WithOperation("Uploads.Create"))
+	fmt.Println(err, len(fake.Requests()))
+	// Output:
+	// stored LICENSE
+	// <nil> 2
+}
+
+func ExampleClient_With() {
+	client, fake, stop := exampleClient()
+	defer stop()
+
+	tenant, err := client.With(sursa.WithAPIKey("the-tenant's-key"), sursa.WithCallTimeout(2*time.Second))
+	check(err)
+	_, err = tenant.Cards.CreateText(context.Background(), sursa.CreateTextCardRequest{Title: "Refund policy"})
+	fmt.Println(err, fake.Requests()[0].Header.Get("Authorization"))
+	// Output: <nil> Bearer the-tenant's-key
 }

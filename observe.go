@@ -12,15 +12,16 @@ import (
 
 // Call identifies a call to a hook.
 type Call struct {
-	Operation string // such as "Cards.CreateText", or "Do"
+	Operation string // such as "Cards.CreateText"; else "Do", "Transport" or the name from [WithOperation]
 	Method    string
 	Path      string // escaped, without the query
+	BaseURL   string // the client's address, which Path follows
 }
 
 // Attempt describes one send to a hook.
 type Attempt struct {
 	Call
-	BaseURL    string // the client's address, which Path follows
+	BaseURL    string // the same as Call.BaseURL
 	Number     int    // from 1
 	StatusCode int    // 0 if no reply came
 
@@ -41,12 +42,16 @@ type callHook = func(context.Context, Call) (context.Context, func(*Response, er
 // openCall is what must be wound up when a call ends.
 type openCall struct {
 	hookEnds []func(*Response, error) // the outermost first
+	cancel   context.CancelFunc       // of the call's timeout, if it has one
 	response Response
 	err      error
 }
 
-// begin runs the call hooks, and returns the context of the call.
+// begin starts the call's timeout, runs its hooks, and returns the context of the call.
 func (o *openCall) begin(ctx context.Context, r *request) context.Context {
+	if timeout := r.config.callTimeout; timeout > 0 {
+		ctx, o.cancel = context.WithTimeout(ctx, timeout)
+	}
 	for _, hook := range r.config.callHooks {
 		inner, done := hook(ctx, r.info)
 		if inner != nil {
@@ -60,6 +65,9 @@ func (o *openCall) begin(ctx context.Context, r *request) context.Context {
 }
 
 func (o openCall) close() {
+	if o.cancel != nil {
+		defer o.cancel()
+	}
 	for _, done := range o.hookEnds {
 		defer done(new(o.response), o.err)
 	}
@@ -93,12 +101,28 @@ func (r *request) reportPacing(ctx context.Context, scope string, change pace.Ch
 	log(from.Slowed && !to.Slowed, slog.LevelInfo, "sursa: back to full speed")
 }
 
-// reportEnd logs a call that ended without the retries that it was due.
-func (r *request) reportEnd(ctx context.Context, err error, skipped bool) {
-	if logger := r.engine.logger; logger != nil && skipped {
-		logger.LogAttrs(ctx, slog.LevelWarn, "sursa: call failed", slog.String("operation", r.info.Operation),
-			slog.String("method", r.info.Method), slog.String("path", r.info.Path), slog.String("error", logText(err)))
+// reportFailure logs a call that needs someone's attention: one whose write may have
+// happened, or one that has given up on a failure that could pass.
+func (r *request) reportFailure(ctx context.Context, err *CallError, skipped bool) {
+	logger := r.engine.logger
+	if logger == nil {
+		return
 	}
+	cancelled := errors.Is(err, context.Canceled)
+	_, isChat := r.reader.(streamReader)
+	inDoubt := err.Outcome == OutcomeUnknown && (!isChat || !cancelled) // closing a chat leaves nothing to check
+	if !inDoubt && !skipped && (!err.Retryable || cancelled) {
+		return
+	}
+	attrs := append(callAttrs(r.info), slog.Int("attempts", err.Attempts), slog.String("idempotency_key", err.IdempotencyKey))
+	if r.writes {
+		attrs = append(attrs, slog.String("outcome", err.Outcome.String()))
+	}
+	logger.LogAttrs(ctx, slog.LevelWarn, "sursa: call failed", append(attrs, slog.String("error", logText(err.Err)))...)
+}
+
+func callAttrs(c Call) []slog.Attr {
+	return []slog.Attr{slog.String("operation", c.Operation), slog.String("method", c.Method), slog.String("path", c.Path)}
 }
 
 func logAttempt(ctx context.Context, logger *slog.Logger, a Attempt) {
@@ -109,10 +133,7 @@ func logAttempt(ctx context.Context, logger *slog.Logger, a Attempt) {
 	if !logger.Enabled(ctx, level) {
 		return
 	}
-	attrs := []slog.Attr{
-		slog.String("operation", a.Operation),
-		slog.String("method", a.Method),
-		slog.String("path", a.Path),
+	attrs := append(callAttrs(a.Call),
 		slog.Int("attempt", a.Number),
 		slog.Int("status", a.StatusCode),
 		slog.String("request_id", a.RequestID),
@@ -121,7 +142,7 @@ func logAttempt(ctx context.Context, logger *slog.Logger, a Attempt) {
 		slog.Duration("duration", a.Duration),
 		slog.Duration("paced", a.Paced),
 		slog.Duration("wait", a.Wait),
-	}
+	)
 	if a.Err != nil {
 		attrs = append(attrs, slog.String("error", logText(a.Err)))
 	}

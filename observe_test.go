@@ -31,7 +31,7 @@ func TestAttemptHookAndLogDescribeEachAttempt(t *testing.T) {
 		for i, want := range []string{"1 503 k req_1 false true 0s", "2 0 k  false true 30s", "3 201 k req_3 true false 0s"} {
 			a := got[i]
 			equal(t, "attempt", fmt.Sprintf("%d %d %s %s %t %t %v", a.Number, a.StatusCode, a.IdempotencyKey, a.RequestID, a.Replayed, a.WillRetry, a.Duration), want)
-			equal(t, "call", a.Call, sursa.Call{Operation: "Cards.CreateText", Method: "POST", Path: "/v1/cards/text"})
+			equal(t, "call", a.Call, sursa.Call{Operation: "Cards.CreateText", Method: "POST", Path: "/v1/cards/text", BaseURL: baseURL})
 		}
 		equal(t, "base URL", got[0].BaseURL, baseURL)
 		equal(t, "wait", got[0].Wait, got[1].Start.Sub(got[0].Start))

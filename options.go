@@ -6,12 +6,15 @@ import (
 	"log/slog"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/sursa-go/sursa/internal/wire"
 )
 
-// A ClientOption configures [NewClient].
+// A ClientOption configures [NewClient], [Client.With] or [NewTransport].
 type ClientOption interface{ applyToClient(*clientConfig) error }
 
 // A CallOption configures one call.
@@ -52,8 +55,10 @@ func WithHTTPClient(client *http.Client) ClientOption {
 	})
 }
 
-// WithLogger logs each attempt: at Warn if it will be retried, else at Debug.
-// Records hold no header and no body. By default nothing is logged.
+// WithLogger logs each attempt, at Warn if it will be retried and otherwise at
+// Debug. A call that ends with an unknown outcome, or gives up retrying, gets one
+// more record at Warn. Changes in pacing are logged too. Records hold no header
+// and no body. By default nothing is logged.
 func WithLogger(logger *slog.Logger) ClientOption {
 	return clientOption(func(c *clientConfig) error {
 		c.logger = logger
@@ -92,11 +97,21 @@ func WithRetryPolicy(policy RetryPolicy) Option {
 
 // WithAttemptTimeout bounds each attempt, from the dial to the last byte of the
 // reply. The default is 30 s. On a stream it is the longest time with no byte.
-// To bound a whole call, give its context a deadline.
+// While an [Upload] is being sent, it is the longest time with no progress. To
+// bound a whole call, use [WithCallTimeout].
 func WithAttemptTimeout(timeout time.Duration) Option {
 	return option(func(s *settings) error {
 		s.attemptTimeout = timeout
 		return unless(timeout > 0, "the attempt timeout is not positive: pass WithAttemptTimeout a duration above zero")
+	})
+}
+
+// WithCallTimeout bounds a whole call, with its waits, exactly as a deadline on
+// its context would. By default there is none. Each page of a list is a call.
+func WithCallTimeout(timeout time.Duration) Option {
+	return option(func(s *settings) error {
+		s.callTimeout = timeout
+		return unless(timeout > 0, "the call timeout is not positive: pass WithCallTimeout a duration above zero")
 	})
 }
 
@@ -188,6 +203,19 @@ func WithResponseInto(resp *Response) CallOption {
 	return callOption(func(c *callConfig) error {
 		c.responseInto = resp
 		return unless(resp != nil, "the Response is nil: pass WithResponseInto the address of one")
+	})
+}
+
+// WithOperation names a call of [Client.Do], or a write under [Track], in errors,
+// logs, spans and metrics. Use a constant such as "Orders.Create", with no ID in
+// it. A typed method keeps its own name.
+func WithOperation(name string) CallOption {
+	return callOption(func(c *callConfig) error {
+		if strings.TrimSpace(name) == "" || !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl) {
+			return errors.New(`the operation's name is empty or is not plain text: pass WithOperation one such as "Orders.Create"`)
+		}
+		c.operation = name
+		return nil
 	})
 }
 

@@ -45,7 +45,7 @@ type request struct {
 
 // build makes the request of Do or of a typed method.
 func (r *request) build(spec *endpoint.Request, out any, opts []CallOption) {
-	r.config.settings, r.info = r.engine.defaults, Call{Operation: spec.Name, Method: spec.Method}
+	r.config.settings, r.info = r.engine.defaults, Call{Operation: spec.Name, Method: spec.Method, BaseURL: r.engine.address.String()}
 	// Each step runs even after an error, so that a refused call still reports
 	// its path, its key and, if it is a resend, an unknown outcome.
 	err := cmp.Or(
@@ -58,6 +58,9 @@ func (r *request) build(spec *endpoint.Request, out any, opts []CallOption) {
 		r.setReader(spec, out),
 		r.checkCallHeaders(),
 	)
+	if spec.Name == operationDo {
+		r.info.Operation = cmp.Or(r.config.operation, operationDo)
+	}
 	r.refuse(err)
 }
 
@@ -143,7 +146,15 @@ func (r *request) setKey() (err error) {
 	return nil
 }
 
-func (r *request) setBody(spec *endpoint.Request) error {
+func (r *request) setBody(spec *endpoint.Request) (err error) {
+	upload, isUpload := spec.Body.(Upload)
+	if pointer, ok := spec.Body.(*Upload); ok && pointer != nil {
+		upload, isUpload = *pointer, true
+	}
+	if isUpload && len(r.config.extraFields) == 0 {
+		r.body, err = upload.payload()
+		return err
+	}
 	if r.keyField = spec.KeyField; r.keyField != "" {
 		r.config.addFields(map[string]any{r.keyField: r.key}) // last, so that it wins
 	}

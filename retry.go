@@ -74,9 +74,18 @@ func (c *call) run(ctx context.Context) (err error) {
 	defer func() { err = c.end(ctx, open, panicked) }() // even if the caller's own code panics inside the call
 	ctx = open.begin(ctx, &c.req)
 
-	if c.req.refusal != nil {
+	var unmeasured error
+	if measure := c.req.body.measure; measure != nil && c.req.refusal == nil {
+		c.req.body, unmeasured = measure(ctx)
+	}
+	switch {
+	case c.req.refusal != nil:
 		c.history.stop(c.req.refusal, false)
-	} else {
+	case unmeasured != nil && ctx.Err() != nil:
+		c.history.stop(contextError(ctx), true)
+	case unmeasured != nil:
+		c.history.stop(invalid(unmeasured), false)
+	default:
 		c.loop(ctx)
 	}
 	panicked = false
@@ -92,9 +101,10 @@ func (c *call) end(ctx context.Context, open openCall, panicked bool) error {
 		*into = c.response
 	}
 	if !c.history.succeeded {
-		open.err = c.history.summary(&c.req, c.response.Attempts)
+		err := c.history.summary(&c.req, c.response.Attempts)
+		c.req.reportFailure(ctx, err, c.history.skipped)
+		open.err = err
 	}
-	c.req.reportEnd(ctx, open.err, c.history.skipped)
 
 	open.response = c.response
 	if body := c.reply.handedOver; body == nil {

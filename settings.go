@@ -8,17 +8,77 @@ import (
 	"log/slog"
 	"maps"
 	"net/http"
+	"os"
 	"slices"
+	"sync"
 	"time"
 
+	"github.com/sursa-go/sursa/internal/pace"
+	"github.com/sursa-go/sursa/internal/transport"
 	"github.com/sursa-go/sursa/internal/wire"
 )
+
+// engine is what all the calls of a client have in common, apart from the API key.
+type engine struct {
+	protocol   Protocol
+	address    wire.Address
+	httpClient http.Client // a copy, of which Transport, Jar and Timeout are used
+	logger     *slog.Logger
+	defaults   settings
+	pacer      *pace.Pacer // nil if pacing is off
+	calls      *sync.Pool  // of *call, which is large enough for the garbage collector to notice
+	unusable   error       // set if no constructor made it
+}
+
+func newEngine(cfg *clientConfig, protocol Protocol) (*engine, error) {
+	address, err := findAddress(cfg.baseURL, &protocol)
+	if err != nil {
+		return nil, err
+	}
+	e := &engine{protocol: protocol, address: address, pacer: new(pace.Pacer), calls: new(sync.Pool)}
+	if e.configure(cfg); cfg.httpClient == nil {
+		e.httpClient.Transport = transport.New()
+	}
+	return e, nil
+}
+
+// configure takes what the options have set, and keeps the rest.
+func (e *engine) configure(cfg *clientConfig) {
+	e.defaults, e.logger = cfg.settings, cmp.Or(cfg.logger, e.logger)
+	if cfg.withoutPacing {
+		e.pacer = nil
+	}
+	if cfg.httpClient != nil {
+		e.httpClient = *cfg.httpClient
+	}
+}
+
+// attemptTimeout is the shorter of the settings' timeout and the HTTP client's.
+func (e *engine) attemptTimeout(s *settings) time.Duration {
+	if theirs := e.httpClient.Timeout; theirs > 0 {
+		return min(theirs, s.attemptTimeout)
+	}
+	return s.attemptTimeout
+}
+
+func findAddress(given string, p *Protocol) (wire.Address, error) {
+	address := cmp.Or(given, os.Getenv(p.BaseURLEnv), p.BaseURL)
+	if address == "" {
+		return wire.Address{}, errors.New("no address: set Protocol.BaseURL or use WithBaseURL")
+	}
+	name := "the base URL"
+	if given == "" && address != p.BaseURL {
+		name += " in $" + p.BaseURLEnv
+	}
+	return wire.ParseAddress(name, address, p.PathPrefix)
+}
 
 // settings are what a call inherits from its client. Options clip a slice
 // before they append to it, since the client's other calls share it.
 type settings struct {
 	policy         RetryPolicy
 	attemptTimeout time.Duration
+	callTimeout    time.Duration // zero if there is none
 	headers        []wire.Field
 	attemptHooks   []func(context.Context, Attempt)
 	callHooks      []callHook
@@ -39,6 +99,7 @@ type clientConfig struct {
 
 type callConfig struct {
 	settings
+	operation    string
 	givenKey     string
 	receipt      Receipt
 	resend       *time.Time // what WithResend was given

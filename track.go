@@ -38,7 +38,7 @@ func Track(ctx context.Context, write func(context.Context) error, opts ...CallO
 		unless(ctx != nil, "the context is nil: pass context.Background() if there is no other"),
 		unless(write != nil, "the function is nil: pass Track one that makes the write"))
 	receipt, err := cfg.startingReceipt("")
-	result := &CallError{Operation: operationTrack, IdempotencyKey: receipt.Key, Receipt: receipt}
+	result := &CallError{Operation: cmp.Or(cfg.operation, operationTrack), IdempotencyKey: receipt.Key, Receipt: receipt}
 	if err = cmp.Or(badArgument, err); err != nil {
 		if result.Err = invalid(err); receipt.FirstSent.IsZero() {
 			result.Outcome = OutcomeNotApplied

@@ -139,7 +139,7 @@ const operationTransport = "Transport"
 // adopt begins to build the request of a Transport, from that of the client above.
 func (r *request) adopt(from *http.Request, path string) (err error) {
 	r.config.settings, r.adopted, r.url = r.engine.defaults, from, *from.URL
-	r.info = Call{Operation: operationTransport, Method: from.Method, Path: path}
+	r.info = Call{Operation: operationTransport, Method: from.Method, Path: path, BaseURL: r.engine.address.String()}
 	if r.info.Method == "" {
 		r.info.Method = http.MethodGet
 	}
@@ -152,6 +152,7 @@ func (r *request) adopt(from *http.Request, path string) (err error) {
 func (r *request) finishAdopting(opts []CallOption, earlier *progress, refusal error) {
 	cfg, p := &r.config, &r.engine.protocol
 	optionErr := cfg.apply(opts)
+	r.info.Operation = cmp.Or(cfg.operation, operationTransport)
 	kindErr := r.markReadOnly(true)
 
 	spelling, ownKey := wire.Lookup(r.adopted.Header, p.KeyHeader)

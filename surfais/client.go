@@ -34,7 +34,10 @@ type Client struct {
 // $SURFAIS_API_KEY and its address from $SURFAIS_BASE_URL, or else calls
 // https://api.surfais.com. It refuses [sursa.WithProtocol].
 func NewClient(opts ...sursa.ClientOption) (*Client, error) {
-	engine, err := sursa.NewClient(append([]sursa.ClientOption{sursa.WithProtocol(Protocol())}, opts...)...)
+	return wrap(sursa.NewClient(append([]sursa.ClientOption{sursa.WithProtocol(Protocol())}, opts...)...))
+}
+
+func wrap(engine *sursa.Client, err error) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
@@ -42,6 +45,14 @@ func NewClient(opts ...sursa.ClientOption) (*Client, error) {
 	c.Prompts, c.ScanRequests, c.WebhookEndpoints = &PromptService{c}, &ScanRequestService{c}, &WebhookEndpointService{c}
 	return c, nil
 }
+
+// With returns a client with other settings, such as a tenant's API key, on the same connections. See [sursa.Client.With].
+func (c *Client) With(opts ...sursa.ClientOption) (*Client, error) {
+	return wrap(c.core().With(opts...))
+}
+
+// CloseIdleConnections closes the client's idle connections. The client stays usable.
+func (c *Client) CloseIdleConnections() { c.core().CloseIdleConnections() }
 
 // Do calls any route, as [sursa.Client.Do] does. It decodes the whole reply into
 // out, with its "data" wrapper.

@@ -43,7 +43,7 @@ func spanName(call sursa.Call) string {
 	switch {
 	case method(call) == other:
 		return "HTTP"
-	case call.Operation == "Do":
+	case call.Operation == "Do", call.Operation == "Transport":
 		return call.Method
 	default:
 		return call.Method + " " + call.Operation
@@ -51,7 +51,7 @@ func spanName(call sursa.Call) string {
 }
 
 func callLabels(call sursa.Call) []attribute.KeyValue {
-	return []attribute.KeyValue{semconv.HTTPRequestMethodKey.String(method(call)), operationKey.String(call.Operation)}
+	return append(serverLabels(call.BaseURL), semconv.HTTPRequestMethodKey.String(method(call)), operationKey.String(call.Operation))
 }
 
 func serverLabels(baseURL string) []attribute.KeyValue {
@@ -76,22 +76,35 @@ func resultLabels(status int, err error) (labels []attribute.KeyValue) {
 	return labels
 }
 
+// lastFailure picks, from all that a call's error matches, what happened last.
+func lastFailure(err, lastAttempt error) error {
+	for _, afterwards := range []error{context.Canceled, context.DeadlineExceeded, sursa.ErrKeyExpired} {
+		if errors.Is(err, afterwards) {
+			return afterwards
+		}
+	}
+	if err == nil || lastAttempt == nil {
+		return err
+	}
+	return lastAttempt
+}
+
 func errorType(status int, err error) string {
 	switch {
 	case errors.Is(err, context.Canceled):
 		return "canceled"
 	case errors.Is(err, sursa.ErrKeyExpired):
 		return "key_expired"
-	case status >= 300:
-		return strconv.Itoa(status)
+	case errors.Is(err, sursa.ErrKeyScopeChanged):
+		return "key_scope_changed"
 	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, sursa.ErrAttemptTimeout):
 		return "timeout"
+	case status >= 300:
+		return strconv.Itoa(status)
 	case errors.Is(err, sursa.ErrInvalidArgument):
 		return "invalid_argument"
 	case errors.Is(err, sursa.ErrUnexpectedResponse):
 		return "unexpected_response"
-	case errors.Is(err, sursa.ErrRateLimited): // held back by another call's
-		return strconv.Itoa(http.StatusTooManyRequests)
 	default:
 		return other
 	}

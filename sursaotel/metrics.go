@@ -6,6 +6,7 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
+	"go.opentelemetry.io/otel/metric/noop"
 
 	"github.com/sursa-go/sursa"
 )
@@ -16,7 +17,7 @@ type metrics struct {
 }
 
 // newMetrics drops the meter's errors: they are about names, and the instrument still works.
-func newMetrics(meter metric.Meter) metrics {
+func newMetrics(meter metric.Meter, recordsHTTP bool) metrics {
 	histogram := func(name, description string, longer ...float64) metric.Float64Histogram {
 		buckets := append([]float64{0.005, 0.01, 0.025, 0.05, 0.075, 0.1, 0.25, 0.5, 0.75, 1, 2.5, 5, 7.5, 10}, longer...)
 		h, _ := meter.Float64Histogram(name, metric.WithDescription(description), metric.WithUnit("s"), metric.WithExplicitBucketBoundaries(buckets...))
@@ -26,8 +27,12 @@ func newMetrics(meter metric.Meter) metrics {
 		c, _ := meter.Int64Counter(name, metric.WithDescription(description), metric.WithUnit(unit))
 		return c
 	}
+	var attemptDuration metric.Float64Histogram = noop.Float64Histogram{}
+	if recordsHTTP {
+		attemptDuration = histogram("http.client.request.duration", "Duration of HTTP client requests.")
+	}
 	return metrics{
-		attemptDuration: histogram("http.client.request.duration", "Duration of HTTP client requests."),
+		attemptDuration: attemptDuration,
 		callDuration:    histogram("sursa.client.call.duration", "Duration of calls, with their retries.", 30, 60, 120, 300),
 		waitDuration:    histogram("sursa.client.wait.duration", "Duration of waits before an attempt.", 30, 60, 120, 300),
 		attempts:        counter("sursa.client.attempts", "{attempt}", "Attempts made."),
@@ -36,10 +41,10 @@ func newMetrics(meter metric.Meter) metrics {
 	}
 }
 
-func (m metrics) recordCall(ctx context.Context, took time.Duration, err error, labels []attribute.KeyValue) {
+func (m metrics) recordCall(ctx context.Context, took time.Duration, unknown bool, labels []attribute.KeyValue) {
 	with := metric.WithAttributes(labels...)
 	m.callDuration.Record(ctx, took.Seconds(), with)
-	if sursa.OutcomeOf(err) == sursa.OutcomeUnknown {
+	if unknown {
 		m.unknownOutcomes.Add(ctx, 1, with)
 	}
 }

@@ -1,23 +1,25 @@
 // Package sursaotel reports a client's calls to OpenTelemetry.
 //
-// Each call is one client span, named by its method and operation, with an event
-// for each attempt. For a span for each attempt too, and to propagate the trace,
-// give the client an otelhttp transport: its spans nest under the call's.
+// Each call is one span, named by its method and operation, with an event for each
+// attempt. Use [Options] alone, or [OptionsAboveHTTP] together with an otelhttp
+// transport, which adds a span for each attempt and propagates the trace.
 //
 // The metrics are:
 //
-//	http.client.request.duration   histogram, s   each attempt
+//	http.client.request.duration   histogram, s   each attempt; left to otelhttp by OptionsAboveHTTP
 //	sursa.client.call.duration     histogram, s   each call, with its waits
 //	sursa.client.wait.duration     histogram, s   each wait, by sursa.wait.reason: retry or pacing
 //	sursa.client.attempts          counter
 //	sursa.client.replays           counter        attempts that got a saved answer
-//	sursa.client.unknown_outcomes  counter        failed calls whose write may have happened
+//	sursa.client.unknown_outcomes  counter        failed calls whose write may have happened, but not a cancelled chat
 //
 // No span's name and no metric's attribute holds an ID, a path or a key.
 package sursaotel
 
 import (
 	"context"
+	"errors"
+	"strings"
 	"time"
 
 	"go.opentelemetry.io/otel/codes"
@@ -32,8 +34,20 @@ import (
 
 const scope = "github.com/sursa-go/sursa/sursaotel"
 
-// Options returns the hooks to give to a NewClient. A nil provider switches its signal off.
+// Options returns the hooks to give to a NewClient or to NewTransport. Each call is
+// a client span. A nil provider switches its signal off.
 func Options(tracerProvider trace.TracerProvider, meterProvider metric.MeterProvider) []sursa.ClientOption {
+	return options(tracerProvider, meterProvider, trace.SpanKindClient)
+}
+
+// OptionsAboveHTTP is like [Options], for a client whose transport is instrumented
+// too, as by otelhttp. Each call is then an internal span, and the client spans and
+// http.client.request.duration are left to that transport, so no request counts twice.
+func OptionsAboveHTTP(tracerProvider trace.TracerProvider, meterProvider metric.MeterProvider) []sursa.ClientOption {
+	return options(tracerProvider, meterProvider, trace.SpanKindInternal)
+}
+
+func options(tracerProvider trace.TracerProvider, meterProvider metric.MeterProvider, kind trace.SpanKind) []sursa.ClientOption {
 	if tracerProvider == nil {
 		tracerProvider = tracenoop.NewTracerProvider()
 	}
@@ -42,42 +56,79 @@ func Options(tracerProvider trace.TracerProvider, meterProvider metric.MeterProv
 	}
 	o := &observer{
 		tracer:  tracerProvider.Tracer(scope, trace.WithSchemaURL(semconv.SchemaURL)),
-		metrics: newMetrics(meterProvider.Meter(scope, metric.WithSchemaURL(semconv.SchemaURL))),
+		kind:    kind,
+		metrics: newMetrics(meterProvider.Meter(scope, metric.WithSchemaURL(semconv.SchemaURL)), kind == trace.SpanKindClient),
 	}
 	return []sursa.ClientOption{sursa.WithCallHook(o.call), sursa.WithAttemptHook(o.attempt)}
 }
 
 type observer struct {
 	tracer trace.Tracer
+	kind   trace.SpanKind
 	metrics
 }
 
+// openCall is kept in the context under the observer, since a later hook may start a span of its own.
+type openCall struct {
+	span trace.Span
+	last sursa.Attempt
+}
+
 func (o *observer) call(ctx context.Context, call sursa.Call) (context.Context, func(*sursa.Response, error)) {
-	start := time.Now()
-	ctx, span := o.tracer.Start(ctx, spanName(call), trace.WithSpanKind(trace.SpanKindClient), trace.WithAttributes(callLabels(call)...))
-	// Under our own key too, since a later hook may start a span of its own.
-	return context.WithValue(ctx, o, span), func(resp *sursa.Response, err error) {
-		labels := append(callLabels(call), resultLabels(resp.StatusCode, err)...)
+	start, open := time.Now(), new(openCall)
+	ctx, open.span = o.tracer.Start(ctx, spanName(call), trace.WithSpanKind(o.kind),
+		trace.WithAttributes(append(callLabels(call), semconv.URLFull(call.BaseURL+call.Path))...))
+	return context.WithValue(ctx, o, open), func(resp *sursa.Response, err error) {
+		if isRelayedRedirect(call, open.last.StatusCode, err) {
+			err = nil
+		}
+		labels := append(callLabels(call), resultLabels(open.last.StatusCode, lastFailure(err, open.last.Err))...)
 		if err != nil {
 			labels = append(labels, outcomeKey.String(sursa.OutcomeOf(err).String()))
-			span.SetStatus(codes.Error, err.Error())
+			open.span.SetStatus(codes.Error, description(err))
 		}
-		o.recordCall(ctx, time.Since(start), err, labels)
-		span.SetAttributes(append(labels, attemptsKey.Int(resp.Attempts), replayedKey.Bool(resp.Replayed),
+		o.recordCall(ctx, time.Since(start), needsChecking(call, err), labels)
+		open.span.SetAttributes(append(labels, attemptsKey.Int(resp.Attempts), replayedKey.Bool(resp.Replayed),
 			requestIDKey.String(resp.RequestID), idempotencyKey.String(resp.IdempotencyKey))...)
-		span.End()
+		open.span.End()
 	}
 }
 
 func (o *observer) attempt(ctx context.Context, a sursa.Attempt) {
-	server, result := serverLabels(a.BaseURL), resultLabels(a.StatusCode, a.Err)
-	o.recordAttempt(ctx, a, append(append(callLabels(a.Call), server...), result...))
+	err := a.Err
+	if isRelayedRedirect(a.Call, a.StatusCode, nil) {
+		err = nil
+	}
+	result := resultLabels(a.StatusCode, err)
+	o.recordAttempt(ctx, a, append(callLabels(a.Call), result...))
 
-	if span, ok := ctx.Value(o).(trace.Span); ok && span.IsRecording() {
-		span.SetAttributes(append(server, semconv.URLFull(a.BaseURL+a.Path))...)
-		span.AddEvent("sursa.attempt", trace.WithTimestamp(a.Start), trace.WithAttributes(append(result,
+	if open, ok := ctx.Value(o).(*openCall); ok {
+		open.last = a
+		open.span.AddEvent("sursa.attempt", trace.WithTimestamp(a.Start), trace.WithAttributes(append(result,
 			semconv.HTTPRequestResendCount(a.Number-1), requestIDKey.String(a.RequestID), replayedKey.Bool(a.Replayed),
 			durationKey.Float64(a.Duration.Seconds()), pacedKey.Float64(a.Paced.Seconds()), waitKey.Float64(a.Wait.Seconds()),
 		)...))
 	}
+}
+
+// isRelayedRedirect reports a 3xx, such as a 304, that a Transport hands to the client above as an ordinary reply.
+func isRelayedRedirect(call sursa.Call, status int, err error) bool {
+	return call.Operation == "Transport" && status/100 == 3 && sursa.OutcomeOf(err) != sursa.OutcomeUnknown
+}
+
+// needsChecking reports a write that may have happened. A user who closes a chat leaves nothing to check.
+func needsChecking(call sursa.Call, err error) bool {
+	isChat := call.Operation == "Chat.Stream" || call.Operation == "Chat.Ask"
+	return sursa.OutcomeOf(err) == sursa.OutcomeUnknown && (!isChat || !errors.Is(err, context.Canceled))
+}
+
+// description is the error's text without any excerpt of a reply's body, which may hold users' data.
+func description(err error) string {
+	e, ok := errors.AsType[*sursa.APIError](err)
+	if !ok {
+		return err.Error()
+	}
+	bare := *e
+	bare.Body = nil
+	return strings.ReplaceAll(err.Error(), e.Error(), bare.Error())
 }

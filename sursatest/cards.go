@@ -14,6 +14,28 @@ func (f *Fake) Cards() (cards []sursa.Card) {
 	return cards
 }
 
+// AddCards stores copies of cards, as if they had been created earlier. An empty
+// ID is filled in. A card replaces one that has the same ID, and takes its
+// ExternalID from any card that has that.
+func (f *Fake) AddCards(cards ...sursa.Card) {
+	f.core.Locked(func() {
+		for _, card := range cards {
+			stored := f.cards.byID[card.ID]
+			if card.ID == "" {
+				card.ID, stored = f.cards.add()
+			} else if stored == nil {
+				stored = f.cards.addAs(card.ID)
+			}
+			if owner := f.cards.byID[f.external[card.ExternalID]]; owner != nil {
+				f.setExternalID(owner, "")
+			}
+			f.setExternalID(stored, "")
+			*stored = fake.Clone(card)
+			f.setExternalID(stored, card.ExternalID)
+		}
+	})
+}
+
 // SetCardLimit makes a create answer 402 while the fake holds n cards or more.
 // A negative n, the default, is no limit.
 func (f *Fake) SetCardLimit(n int) { f.core.Locked(func() { f.cardLimit = n }) }

@@ -12,23 +12,38 @@ import (
 	"github.com/sursa-go/sursa/internal/fake"
 )
 
-// collection holds objects in the order of their creation, which is that of their IDs.
+// collection holds objects in the order in which they were added.
 type collection[T any] struct {
 	noun    string
-	created int
+	added   int
 	ids     []string
 	byID    map[string]*T
+	numbers map[string]int // each object's place in that order, from 1
 }
 
 // add stores a zero object, for the caller to fill in, under a new ID.
 func (c *collection[T]) add() (string, *T) {
-	if c.byID == nil {
-		c.byID = map[string]*T{}
+	for n := c.added + 1; ; n++ {
+		if id := fmt.Sprintf("%s_%09d", c.noun, n); c.byID[id] == nil {
+			c.added = n - 1
+			return id, c.addAs(id)
+		}
 	}
-	c.created++
-	id := fmt.Sprintf("%s_%09d", c.noun, c.created)
-	c.ids, c.byID[id] = append(c.ids, id), new(T)
-	return id, c.byID[id]
+}
+
+func (c *collection[T]) addAs(id string) *T {
+	if c.byID == nil {
+		c.byID, c.numbers = map[string]*T{}, map[string]int{}
+	}
+	c.added++
+	c.ids, c.byID[id], c.numbers[id] = append(c.ids, id), new(T), c.added
+	return c.byID[id]
+}
+
+// from returns the index of the first object whose number is at least n.
+func (c *collection[T]) from(n int) int {
+	i, _ := slices.BinarySearchFunc(c.ids, n, func(id string, n int) int { return cmp.Compare(c.numbers[id], n) })
+	return i
 }
 
 func (c *collection[T]) get(call *fake.Call) fake.Reply {
@@ -40,16 +55,17 @@ func (c *collection[T]) get(call *fake.Call) fake.Reply {
 
 func (c *collection[T]) delete(call *fake.Call) fake.Reply {
 	id := call.PathValue("id")
-	i, found := slices.BinarySearch(c.ids, id)
-	if !found {
+	if c.byID[id] == nil {
 		return notFound(c.noun)
 	}
+	i := c.from(c.numbers[id])
 	c.ids = slices.Delete(c.ids, i, i+1)
 	delete(c.byID, id)
+	delete(c.numbers, id)
 	return fake.Reply{Status: http.StatusNoContent}
 }
 
-// list answers with a page. A cursor names the last object of the page before,
+// list answers with a page. A cursor has the number of the last object of the page before,
 // so it still works once that object is deleted.
 func (c *collection[T]) list(call *fake.Call) fake.Reply {
 	query := call.URL.Query()
@@ -57,24 +73,22 @@ func (c *collection[T]) list(call *fake.Call) fake.Reply {
 	if err != nil || limit < 1 {
 		return invalidLimit("query")
 	}
-	after, ok := strings.CutPrefix(query.Get("cursor"), "after:")
-	if after != "" && (!ok || !strings.HasPrefix(after, c.noun)) {
+	prefix := "after:" + c.noun + "_"
+	number, ok := strings.CutPrefix(cmp.Or(query.Get("cursor"), prefix+"0"), prefix)
+	after, err := strconv.Atoi(number)
+	if !ok || err != nil {
 		reply := fake.Fail(http.StatusBadRequest, sursa.CodeCursorInvalid, "this list did not issue the cursor")
 		reply.Error.Details = []byte(`{"parameter":"cursor"}`)
 		return reply
-	}
-	start, found := slices.BinarySearch(c.ids, after)
-	if found {
-		start++
 	}
 
 	var page struct {
 		Items      []T    `json:"items"`
 		NextCursor string `json:"next_cursor,omitempty"`
 	}
-	ids := c.ids[start:]
+	ids := c.ids[c.from(after+1):]
 	if len(ids) > limit {
-		ids, page.NextCursor = ids[:limit], "after:"+ids[limit-1]
+		ids, page.NextCursor = ids[:limit], fmt.Sprintf("%s%09d", prefix, c.numbers[ids[limit-1]])
 	}
 	page.Items = c.copies(ids)
 	return fake.JSON(http.StatusOK, page)

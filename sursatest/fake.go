@@ -63,6 +63,22 @@ func New() *Fake {
 // ServeHTTP implements [http.Handler]. It needs a real [http.Server] to drop a connection.
 func (f *Fake) ServeHTTP(w http.ResponseWriter, r *http.Request) { f.core.ServeHTTP(w, r) }
 
+// Handle serves a route of your own, such as one that you call with Do. Its POST and
+// PATCH requests go through the fake's store of keys, so h does not run again for a
+// replay, and all its requests meet the faults and the rate limit. The reply is
+// buffered, so h cannot stream.
+//
+// The pattern is as for [http.ServeMux], and Handle panics as that does on a bad or
+// repeated one. Your routes take precedence over the fake's own.
+func (f *Fake) Handle(pattern string, h http.Handler) {
+	f.core.Handle(pattern, func(c *fake.Call) string {
+		if c.Method == http.MethodPost || c.Method == http.MethodPatch {
+			return fake.HeaderKey(c)
+		}
+		return ""
+	}, h)
+}
+
 // Advance moves the fake's clock, by which keys expire, and not the client's.
 func (f *Fake) Advance(d time.Duration) { f.core.Advance(d) }
 
@@ -74,6 +90,7 @@ func (f *Fake) SetRateLimit(perSecond int) { f.core.SetRateLimit(perSecond) }
 // Request is one request that the fake received.
 type Request struct {
 	Method, Path   string // Path is escaped and has no query
+	Query          string // escaped, without the "?"
 	Header         http.Header
 	Body           []byte
 	IdempotencyKey string // empty on a route that saves nothing

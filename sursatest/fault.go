@@ -13,6 +13,7 @@ import (
 //	Fault{AfterApply: true}              // the write is saved and its reply is lost
 //	Fault{Status: 503, Times: 3}         // three 503s, and nothing runs
 //	Fault{AfterApply: true, Status: 502} // the write is saved and a gateway answers
+//	Fault{Gateway: true, Status: 200}    // a sign-in page, and nothing runs
 //	Fault{Hold: time.Minute}             // the write is slow, and its key "in progress"
 type Fault struct {
 	// Method and Path select requests. Empty matches any. Path is escaped and
@@ -44,6 +45,9 @@ type Fault struct {
 	// StickKey, with AfterApply, leaves the key "in progress" until it expires, as
 	// a server does that is interrupted before it has saved its reply.
 	StickKey bool
+	// Gateway sends Status as a proxy's HTML page, with no code and no request ID.
+	// Status may then be 200, as that of a sign-in page is.
+	Gateway bool
 }
 
 // Inject adds a fault. A request meets the first one that matches it and is not

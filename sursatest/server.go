@@ -8,6 +8,8 @@ import (
 	"github.com/sursa-go/sursa/internal/fake"
 )
 
+const address = "http://sursa.test"
+
 // Server is a [Fake] that is served in memory for one test.
 type Server struct {
 	*Fake
@@ -24,7 +26,7 @@ type Server struct {
 func NewServer(t testing.TB) *Server {
 	t.Helper()
 	f := New()
-	return &Server{Fake: f, URL: "http://sursa.test", t: t, http: f.core.Start(t)}
+	return &Server{Fake: f, URL: address, t: t, http: f.core.Start(t)}
 }
 
 // Client returns a client of the server, with default settings and then opts.

@@ -3,8 +3,11 @@
 package fake
 
 import (
+	"bytes"
 	"encoding/json"
+	"io"
 	"net/http"
+	"net/http/httptest"
 	"slices"
 	"sync"
 	"time"
@@ -50,6 +53,7 @@ func HeaderKey(c *Call) string { return c.Header.Get("Idempotency-Key") }
 // Request is an entry of the log. sursatest.Request documents it.
 type Request = struct {
 	Method, Path   string
+	Query          string
 	Header         http.Header
 	Body           []byte
 	IdempotencyKey string
@@ -63,6 +67,7 @@ type Request = struct {
 type Core struct {
 	vendor Vendor
 	mux    *http.ServeMux
+	own    *http.ServeMux // the user's routes, which come first
 	closed chan struct{}
 
 	mu     sync.Mutex
@@ -75,14 +80,31 @@ type Core struct {
 
 // New returns a server for routes, one of which should match "/".
 func New(vendor Vendor, routes []Route) *Core {
-	c := &Core{vendor: vendor, mux: http.NewServeMux(), closed: make(chan struct{}), keys: map[scopedKey]*record{}}
+	c := &Core{vendor: vendor, mux: http.NewServeMux(), own: http.NewServeMux(), closed: make(chan struct{}), keys: map[scopedKey]*record{}}
 	for _, route := range routes {
 		c.mux.HandleFunc(route.Pattern, func(w http.ResponseWriter, r *http.Request) { c.serve(w, r, route) })
 	}
 	return c
 }
 
-func (c *Core) ServeHTTP(w http.ResponseWriter, r *http.Request) { c.mux.ServeHTTP(w, r) }
+func (c *Core) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if _, pattern := c.own.Handler(r); pattern != "" {
+		c.own.ServeHTTP(w, r)
+	} else {
+		c.mux.ServeHTTP(w, r)
+	}
+}
+
+// Handle adds a route of the user's, behind the key store and the faults. The handler runs without the lock.
+func (c *Core) Handle(pattern string, key func(*Call) string, h http.Handler) {
+	route := Route{Key: key, Run: func(call *Call) Reply {
+		recorder := httptest.NewRecorder()
+		call.Body = io.NopCloser(bytes.NewReader(call.Data))
+		c.Unlocked(func() { h.ServeHTTP(recorder, call.Request) })
+		return Reply{Status: recorder.Code, Header: recorder.Header().Clone(), Body: recorder.Body.Bytes()}
+	}}
+	c.own.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) { c.serve(w, r, route) })
+}
 
 // Locked runs f while no route does.
 func (c *Core) Locked(f func()) {
@@ -119,6 +141,7 @@ func Requests[R ~Request](c *Core) []R {
 // Reply is what a route answers. At most one of Body, Events and Error is set.
 type Reply struct {
 	Status     int
+	Header     http.Header // replaces the usual headers of the same names
 	Body       []byte
 	Events     []Event
 	Error      *Error

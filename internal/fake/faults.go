@@ -23,6 +23,7 @@ type Fault struct {
 	Hold           time.Duration
 	ReleaseKey     bool
 	StickKey       bool
+	Gateway        bool
 }
 
 // fault is one in force for a request. The zero value is none.
@@ -40,6 +41,10 @@ func (f fault) reply() Reply {
 	if f.Status == 0 {
 		return Reply{}
 	}
+	if f.Gateway {
+		page := fmt.Appendf(nil, "<html><body><h1>%d %s</h1><p>This page is from a gateway.</p></body></html>", f.Status, http.StatusText(f.Status))
+		return Reply{Status: f.Status, Body: page, Header: http.Header{"Content-Type": {"text/html"}, "X-Request-Id": nil}, RetryAfter: f.RetryAfter}
+	}
 	reply := Fail(f.Status, cmp.Or(f.Code, "fake.injected"), "injected fault: "+http.StatusText(f.Status))
 	reply.RetryAfter = f.RetryAfter
 	return reply
@@ -48,7 +53,9 @@ func (f fault) reply() Reply {
 // check finds a fault that would do something other than what its author meant.
 func (f Fault) check() error {
 	switch {
-	case f.Status != 0 && (f.Status < 300 || f.Status > 599):
+	case f.Gateway && (f.Status < 200 || f.Status > 599 || f.Status == http.StatusNoContent || f.Code != ""):
+		return errors.New("a Gateway's page needs a Status from 200 to 599, other than 204, and has no Code")
+	case !f.Gateway && f.Status != 0 && (f.Status < 300 || f.Status > 599):
 		return errors.New("its Status is neither 0 nor from 300 to 599")
 	case f.Status == 0 && (f.Code != "" || f.RetryAfter != 0):
 		return errors.New("its Code and RetryAfter need a Status")

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"strconv"
 	"strings"
@@ -43,7 +44,7 @@ func (c *Core) answer(call *Call, route Route) answer {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	call.Now = c.now()
-	entry := &Request{Method: call.Method, Path: call.URL.EscapedPath(), Header: call.Header.Clone(), Body: call.Data}
+	entry := &Request{Method: call.Method, Path: call.URL.EscapedPath(), Query: call.URL.RawQuery, Header: call.Header.Clone(), Body: call.Data}
 	if route.Key != nil {
 		entry.IdempotencyKey = route.Key(call)
 	}
@@ -82,11 +83,11 @@ func (c *Core) process(a *answer, call *Call, route Route, entry *Request, fault
 		return
 	}
 	c.hold(fault.Hold)
-	a.Reply = route.Run(call)
-	entry.Executed, entry.Applied = true, a.Status/100 == 2
-	if !fault.StickKey {
-		c.settle(key, a, fault.ReleaseKey)
+	if entry.Executed = true; !fault.StickKey {
+		defer func() { c.settle(key, a, fault.ReleaseKey || a.Status == 0) }() // a user's handler may panic to drop the connection
 	}
+	a.Reply = route.Run(call)
+	entry.Applied = a.Status/100 == 2
 }
 
 // hold lets other requests in for d. A client that goes away does not end it.
@@ -118,9 +119,10 @@ func (c *Core) write(w http.ResponseWriter, a answer) {
 	if a.Error != nil {
 		a.Body = Encode(c.vendor.ErrorBody(a.Error, a.requestID, a.firstRequestID))
 	}
-	if len(a.Body) > 0 {
+	if len(a.Body) > 0 && a.Header == nil {
 		h.Set("Content-Type", "application/json")
 	}
+	maps.Copy(h, a.Header.Clone())
 	w.WriteHeader(a.Status)
 	_, _ = w.Write(a.Body)
 }

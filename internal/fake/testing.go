@@ -8,6 +8,9 @@ import (
 	"github.com/sursa-go/sursa/internal/pipenet"
 )
 
+// APIKey is the one that the tests' clients send.
+const APIKey = "fake-api-key" //nolint:gosec // the fakes take any
+
 // Start serves c in memory until the test ends, and then fails the test if a
 // fault never fired. The client that it returns reaches c at any http address.
 func (c *Core) Start(t testing.TB) *http.Client {
@@ -30,7 +33,7 @@ func (c *Core) Start(t testing.TB) *http.Client {
 func NewClient[C any](t testing.TB, newClient func(...sursa.ClientOption) (C, error), url string, via *http.Client, opts []sursa.ClientOption) C {
 	t.Helper()
 	client, err := newClient(append([]sursa.ClientOption{
-		sursa.WithAPIKey("fake-api-key"), sursa.WithBaseURL(url), sursa.WithHTTPClient(via),
+		sursa.WithAPIKey(APIKey), sursa.WithBaseURL(url), sursa.WithHTTPClient(via),
 	}, opts...)...)
 	if err != nil {
 		t.Fatal(err)

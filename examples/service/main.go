@@ -1,0 +1,60 @@
+// Command service is a small HTTP service with a client for each tenant, a deadline
+// of two seconds, and a way to settle the writes that end unknown. It starts
+// itself and a fake Sursa on loopback, and sends itself a few requests.
+package main
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+
+	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/sursatest"
+)
+
+func main() {
+	if err := run(context.Background()); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run(ctx context.Context) error {
+	fake := sursatest.New()
+	api := httptest.NewServer(fake)
+	defer api.Close()
+	base, err := sursa.NewClient(sursa.WithAPIKey("the-service's-own-key"), sursa.WithBaseURL(api.URL))
+	if err != nil {
+		return err
+	}
+	defer base.CloseIdleConnections()
+	s, err := newService(base, map[string]string{"acme": "key-of-acme", "globex": "key-of-globex"})
+	if err != nil {
+		return err
+	}
+	server := httptest.NewServer(s)
+	defer server.Close()
+
+	post := func(tenant string) {
+		req, _ := http.NewRequestWithContext(ctx, http.MethodPost, server.URL, strings.NewReader(`{"title":"Refunds"}`))
+		req.Header = http.Header{"X-Tenant": {tenant}, "Idempotency-Key": {"note-1"}}
+		resp, err := server.Client().Do(req)
+		if err != nil {
+			log.Panic(err)
+		}
+		defer resp.Body.Close()
+		fmt.Printf("%s: %s. Cards: %d.\n", tenant, resp.Status, len(fake.Cards()))
+	}
+	post("acme")
+	fmt.Println("A gateway now loses five replies.")
+	fake.Inject(sursatest.Fault{AfterApply: true, Gateway: true, Status: http.StatusBadGateway, Times: 5})
+	post("globex")
+	if err := s.settle(ctx); err != nil {
+		return err
+	}
+	fmt.Println("Writes left unsettled:", len(s.unsettled))
+	post("globex")
+	return nil
+}

@@ -1,0 +1,67 @@
+package main
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/sursa-go/sursa/sursatest"
+)
+
+// withService runs a test on the fake clock. Its post function checks the status of a request, and that it came in time.
+func withService(t *testing.T, test func(t *testing.T, s *service, api *sursatest.Server, post func(tenant, title string, want int))) {
+	synctest.Test(t, func(t *testing.T) {
+		api := sursatest.NewServer(t)
+		s, err := newService(api.Client(), map[string]string{"acme": "key-of-acme", "globex": "key-of-globex"})
+		if err != nil {
+			t.Fatal(err)
+		}
+		test(t, s, api, func(tenant, title string, want int) {
+			t.Helper()
+			req := httptest.NewRequestWithContext(t.Context(), "POST", "/", strings.NewReader(`{"title":"`+title+`"}`))
+			req.Header = http.Header{"X-Tenant": {tenant}, "Idempotency-Key": {"k"}}
+			reply, start := httptest.NewRecorder(), time.Now()
+			if s.ServeHTTP(reply, req); reply.Code != want || time.Since(start) > 2*time.Second {
+				t.Errorf("got %d after %v, want %d: %s", reply.Code, time.Since(start), want, reply.Body)
+			}
+		})
+	})
+}
+
+func TestEachTenantsKeyMakesOneCard(t *testing.T) {
+	withService(t, func(t *testing.T, _ *service, api *sursatest.Server, post func(string, string, int)) {
+		post("acme", "A", 201)
+		post("acme", "A", 201)
+		post("acme", "B", 409)
+		post("globex", "A", 201)
+		post("nobody", "A", 400)
+		if n := len(api.Cards()); n != 2 {
+			t.Errorf("%d cards, want 2", n)
+		}
+	})
+}
+
+func TestRefusalsSayThatNothingWasSaved(t *testing.T) {
+	withService(t, func(_ *testing.T, _ *service, api *sursatest.Server, post func(string, string, int)) {
+		post("acme", "", 422)
+		api.Inject(sursatest.Fault{Status: 429, RetryAfter: time.Minute})
+		post("globex", "A", 503)
+	})
+}
+
+func TestUnknownOutcomeIsSettledAfterwards(t *testing.T) {
+	withService(t, func(t *testing.T, s *service, api *sursatest.Server, post func(string, string, int)) {
+		api.Inject(sursatest.Fault{Hold: 10 * time.Second})
+		post("acme", "A", 202)
+		api.Inject(sursatest.Fault{Status: 401})
+		post("acme", "A", 202) // a refusal now does not undo the first try
+
+		if err := s.settle(t.Context()); err != nil || len(s.unsettled) != 0 || len(api.Cards()) != 1 {
+			t.Errorf("error %v, with %d unsettled and %d cards", err, len(s.unsettled), len(api.Cards()))
+		}
+		post("acme", "A", 201)
+	})
+}

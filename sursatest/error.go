@@ -1,0 +1,39 @@
+package sursatest
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/fake"
+)
+
+// Error returns the error of a write that got this reply on every attempt, for
+// your own mocks. It comes from a real client, so its outcome, its receipt and
+// all that it matches are what they would be. It returns at once. An empty code
+// gives a reply with none, as from a gateway.
+func Error(status int, code sursa.Code) error {
+	body := fake.Encode(errorBody(&fake.Error{Code: code, Message: http.StatusText(status)}, "", "req_000001"))
+	const instant = time.Nanosecond
+	client, err := sursa.NewClient(
+		sursa.WithAPIKey(fake.APIKey), sursa.WithBaseURL(address), sursa.WithoutPacing(),
+		sursa.WithHTTPClient(&http.Client{Transport: fixedReply{status, body}}),
+		sursa.WithRetryPolicy(sursa.RetryPolicy{BaseDelay: instant, MaxDelay: instant, MaxInProgressWait: instant}),
+	)
+	if err == nil {
+		_, err = client.Cards.CreateText(context.Background(), sursa.CreateTextCardRequest{})
+	}
+	return err
+}
+
+type fixedReply struct {
+	status int
+	body   []byte
+}
+
+func (f fixedReply) RoundTrip(r *http.Request) (*http.Response, error) {
+	return &http.Response{StatusCode: f.status, Header: http.Header{}, Body: io.NopCloser(bytes.NewReader(f.body))}, r.Body.Close()
+}
