@@ -39,6 +39,7 @@ bench: ## Compare this SDK with its peers, and time a stream. Takes minutes.
 	go test -run '^$$' -bench Stream .
 	go test -run '^$$' -bench Upload .
 	go test -run '^$$' -bench Turn ./internal/pace
+	cd sursariver && go test -run '^$$' -bench Delivery .
 
 %/node_modules: %/package-lock.json
 	cd $* && npm ci --ignore-scripts --no-audit --no-fund

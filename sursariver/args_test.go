@@ -73,7 +73,7 @@ func TestBadArgsAreRefusedBeforeTheyAreQueued(t *testing.T) {
 	refusal := func(_ sursariver.Args, err error) error { return err }
 	for want, err := range map[string]error{
 		"body.Title is not valid UTF-8": refusal(sursariver.CreateTextCard("r", sursa.CreateTextCardRequest{Title: "\xff"})),
-		"content type":                  refusal(sursariver.NewArgs("r", "POST", "/v1/x", sursa.RawBody{ContentType: "text/csv", Data: []byte("a")})),
+		"Upload":                        refusal(sursariver.NewArgs("r", "POST", "/v1/x", sursa.Upload{})),
 		"method":                        refusal(sursariver.NewArgs("r", "GET", "/v1/x", nil)),
 		"start it":                      refusal(sursariver.NewArgs("r", "POST", "v1/x", nil)),
 		"PathEscape":                    refusal(sursariver.NewArgs("r", "PUT", "/v1/a b", nil)),

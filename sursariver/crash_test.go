@@ -37,12 +37,15 @@ func TestWorkerProcess(t *testing.T) {
 	client := must(sursa.NewClient(sursa.WithAPIKey("k"), sursa.WithBaseURL(os.Getenv("WORKER_API")),
 		sursa.WithHeader("X-Pid", strconv.Itoa(os.Getpid())), sursa.WithRetryPolicy(sursa.RetryPolicy{BaseDelay: 5 * time.Millisecond})))(t)
 	config := river.Config{JobTimeout: 5 * time.Second, RescueStuckJobsAfter: 6 * time.Second}
-	q := open(t, address).newQueue(t, config, client, func(_ context.Context, r sursariver.Result) error {
+	clientFor := func(_ context.Context, args sursariver.Args) (*sursa.Client, error) {
+		return client.With(sursa.WithAPIKey("key-of-" + args.Account))
+	}
+	q := open(t, address).newQueue(t, config, settings{ClientFor: clientFor, OnResult: func(_ context.Context, r sursariver.Result) error {
 		var card sursa.Card
 		_ = json.Unmarshal(r.Response.Body, &card)
 		_, err := fmt.Printf("result %s = %s %v\n", r.Args.Ref, card.ID, r.Err)
 		return err
-	})
+	}})
 	is(t, q.Start(t.Context()), nil)
 	_, _ = io.Copy(io.Discard, os.Stdin) // until the parent ends, however it does
 }
@@ -87,6 +90,33 @@ func (f *fleet) kill(pid string) bool {
 	return process != nil && process.Kill() == nil
 }
 
+func (f *fleet) stop() {
+	f.mu.Lock()
+	running := maps.Clone(f.running)
+	f.mu.Unlock()
+	for pid := range running {
+		f.kill(pid)
+	}
+	f.exited.Wait()
+}
+
+// keepRunning replaces each worker that is killed, until that many jobs are completed.
+func (f *fleet) keepRunning(db database, killed <-chan struct{}, jobs int) (kills int, completed []*rivertype.JobRow) {
+	q, deadline := db.newQueue(f.t, river.Config{}, settings{}), time.After(8*time.Minute)
+	for len(completed) < jobs {
+		select {
+		case <-killed:
+			kills++
+			f.start()
+		case <-time.After(time.Second):
+			completed = must(q.JobList(f.t.Context(), river.NewJobListParams().States(rivertype.JobStateCompleted).First(jobs)))(f.t).Jobs
+		case <-deadline:
+			f.t.Fatalf("only %d jobs completed", len(completed))
+		}
+	}
+	return kills, completed
+}
+
 func TestKilledWorkersMakeEachCardOnce(t *testing.T) {
 	if testing.Short() {
 		t.Skip("waits for River's rescuer, which runs every 30 s")
@@ -122,19 +152,7 @@ func TestKilledWorkersMakeEachCardOnce(t *testing.T) {
 			f.start()
 		}
 
-		kills, q, deadline := 0, db.newQueue(t, river.Config{}, nil, nil), time.After(5*time.Minute)
-		var completed []*rivertype.JobRow
-		for len(completed) < jobs {
-			select {
-			case <-killed:
-				kills++
-				f.start()
-			case <-time.After(time.Second):
-				completed = must(q.JobList(t.Context(), river.NewJobListParams().States(rivertype.JobStateCompleted).First(jobs)))(t).Jobs
-			case <-deadline:
-				t.Fatalf("only %d jobs completed", len(completed))
-			}
-		}
+		kills, completed := f.keepRunning(db, killed, jobs)
 
 		rescued := 0
 		for _, job := range completed {
@@ -143,18 +161,95 @@ func TestKilledWorkersMakeEachCardOnce(t *testing.T) {
 			}
 		}
 		t.Logf("%d requests, %d workers killed, %d jobs rescued, %d cards", requests.Load(), kills, rescued, len(fake.Cards()))
-		equal(t, "workers were killed in mid-send", kills >= 3 && rescued >= kills, true)
+		if kills < 3 || rescued < kills {
+			t.Errorf("%d workers were killed and %d jobs rescued, want at least 3 kills and a rescue for each", kills, rescued)
+		}
 		equal(t, "cards", len(fake.Cards()), jobs)
 
-		f.mu.Lock()
-		running := maps.Clone(f.running)
-		f.mu.Unlock()
-		for pid := range running {
-			f.kill(pid)
-		}
-		f.exited.Wait()
+		f.stop()
 		for _, card := range fake.Cards() {
 			equal(t, "result of job "+card.Title, f.results["ref "+card.Title], card.ID+" <nil>")
 		}
 	})
+}
+
+// Each of 100 sequences has ten creates and ten upserts of one card. A title is "account sequence step".
+func TestFleetDeliversSequencesThroughABadDay(t *testing.T) {
+	if testing.Short() {
+		t.Skip("waits for River's rescuer, which runs every 30 s")
+	}
+	t.Parallel()
+	const accounts, sequences, steps = 20, 100, 20
+	address := newAddress(t, "PostgreSQL")
+	db := open(t, address)
+	db.migrate(t)
+	var all []river.JobArgs
+	for i := range sequences * steps {
+		sequence, step := i%sequences, i/sequences
+		title := fmt.Sprint(sequence%accounts, sequence, step)
+		args := []sursariver.Args{card(t, title), upsert(t, strconv.Itoa(sequence), title)}[step%2]
+		args.Account, args.Sequence = strconv.Itoa(sequence%accounts), strconv.Itoa(sequence/accounts)
+		all = append(all, args)
+	}
+	db.insertInTx(t, true, all...)
+
+	f := &fleet{t: t, running: map[string]*os.Process{}, results: map[string]string{}}
+	t.Cleanup(f.exited.Wait)
+	fake, killed := sursatest.New(), make(chan struct{}, 10)
+	var requests atomic.Int32
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch n := requests.Add(1); {
+		case n > 1000 && n <= 1150:
+			http.Error(w, "<html>No such route</html>", http.StatusNotFound)
+		case n%5 != 0:
+			fake.ServeHTTP(w, r)
+		default:
+			fake.ServeHTTP(httptest.NewRecorder(), r) // the write is made, and its reply lost
+			if n%300 == 0 && n <= 900 && f.kill(r.Header.Get("X-Pid")) {
+				killed <- struct{}{}
+			}
+			panic(http.ErrAbortHandler)
+		}
+	}))
+	defer server.Close()
+	f.env = []string{"WORKER_DATABASE=" + address, "WORKER_API=" + server.URL}
+	for range 3 {
+		f.start()
+	}
+	kills, _ := f.keepRunning(db, killed, len(all))
+	f.stop()
+	t.Logf("%d requests, %d workers killed", requests.Load(), kills)
+	if kills < 2 {
+		t.Errorf("%d workers were killed in mid-send, want at least 2", kills)
+	}
+
+	applied, lastStep := map[string]int{}, map[int]int{}
+	for _, r := range fake.Requests() {
+		var body struct{ Title string }
+		var account, sequence, step int
+		is(t, json.Unmarshal(r.Body, &body), nil)
+		must(fmt.Sscan(body.Title, &account, &sequence, &step))(t)
+		equal(t, "API key", r.Header.Get("Authorization"), fmt.Sprint("Bearer key-of-", account))
+		if r.Replayed && !r.Applied {
+			// A worker may be killed after its job has ended and before River has saved that.
+			// The rescued job then fetches the saved reply, which changes nothing.
+			continue
+		}
+		if step < lastStep[sequence] {
+			t.Errorf("sequence %d sent step %d after step %d", sequence, step, lastStep[sequence])
+		}
+		if lastStep[sequence] = step; r.Applied {
+			applied[body.Title]++
+		}
+		if r.Method == http.MethodPost && applied[body.Title] > 1 {
+			t.Errorf("create %q was applied twice", body.Title)
+		}
+	}
+	equal(t, "writes applied", len(applied), len(all))
+	equal(t, "cards", len(fake.Cards()), sequences*(steps/2+1))
+	for _, card := range fake.Cards() {
+		if card.ExternalID != "" && !strings.HasSuffix(card.Title, fmt.Sprint(" ", steps-1)) {
+			t.Errorf("sequence %s ends with %q", card.ExternalID, card.Title)
+		}
+	}
 }

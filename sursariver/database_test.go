@@ -1,6 +1,7 @@
 package sursariver_test
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"database/sql"
@@ -9,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -21,7 +23,6 @@ import (
 	"github.com/riverqueue/river/rivertype"
 	_ "modernc.org/sqlite"
 
-	"github.com/sursa-go/sursa"
 	"github.com/sursa-go/sursa/sursariver"
 )
 
@@ -30,6 +31,7 @@ type queue interface {
 	Start(context.Context) error
 	StopAndCancel(context.Context) error
 	Insert(context.Context, river.JobArgs, *river.InsertOpts) (*rivertype.JobInsertResult, error)
+	JobCancel(context.Context, int64) (*rivertype.JobRow, error)
 	JobGet(context.Context, int64) (*rivertype.JobRow, error)
 	JobList(context.Context, *river.JobListParams) (*river.JobListResult, error)
 	JobRetry(context.Context, int64) (*rivertype.JobRow, error)
@@ -37,17 +39,21 @@ type queue interface {
 	Subscribe(...river.EventKind) (<-chan *river.Event, func())
 }
 
-type onResult = func(context.Context, sursariver.Result) error
+// settings are those of a worker, for any driver.
+type settings = sursariver.Worker[struct{}]
 
 // database is SQLite or PostgreSQL.
 type database interface {
-	migrate(*testing.T)
-	insertInTx(t *testing.T, commit bool, jobs ...river.JobArgs)
-	newQueue(t *testing.T, config river.Config, client *sursa.Client, report onResult) queue
+	migrate(testing.TB)
+	insertInTx(t testing.TB, commit bool, jobs ...river.JobArgs)
+	newQueue(t testing.TB, config river.Config, s settings) queue
+	redrive(t testing.TB, id int64) (*rivertype.JobRow, error)
+	executor() riverdriver.Executor
+	spied(queries *sync.Map) database
 }
 
 // newAddress names an empty database: a SQLite file, or a schema at DATABASE_URL.
-func newAddress(t *testing.T, kind string) string {
+func newAddress(t testing.TB, kind string) string {
 	if kind == "SQLite" {
 		return filepath.Join(t.TempDir(), "jobs.db")
 	}
@@ -61,7 +67,7 @@ func newAddress(t *testing.T, kind string) string {
 	return schema
 }
 
-func openPool(t *testing.T, schema string) *pgxpool.Pool {
+func openPool(t testing.TB, schema string) *pgxpool.Pool {
 	config := must(pgxpool.ParseConfig(os.Getenv("DATABASE_URL")))(t)
 	config.ConnConfig.RuntimeParams["search_path"] = schema
 	pool := must(pgxpool.NewWithConfig(context.Background(), config))(t)
@@ -69,7 +75,7 @@ func openPool(t *testing.T, schema string) *pgxpool.Pool {
 	return pool
 }
 
-func open(t *testing.T, address string) database {
+func open(t testing.TB, address string) database {
 	if !strings.HasSuffix(address, ".db") {
 		return wrap(riverpgxv5.New(openPool(t, address)))
 	}
@@ -96,12 +102,12 @@ type driven[TTx any] struct{ driver riverdriver.Driver[TTx] }
 
 func wrap[TTx any](driver riverdriver.Driver[TTx]) database { return driven[TTx]{driver} }
 
-func (d driven[TTx]) migrate(t *testing.T) {
+func (d driven[TTx]) migrate(t testing.TB) {
 	migrator := must(rivermigrate.New(d.driver, &rivermigrate.Config{Logger: slog.New(slog.DiscardHandler)}))(t)
 	must(migrator.Migrate(t.Context(), rivermigrate.DirectionUp, nil))(t)
 }
 
-func (d driven[TTx]) insertInTx(t *testing.T, commit bool, jobs ...river.JobArgs) {
+func (d driven[TTx]) insertInTx(t testing.TB, commit bool, jobs ...river.JobArgs) {
 	client := must(river.NewClient(d.driver, &river.Config{}))(t)
 	tx := must(d.driver.GetExecutor().Begin(t.Context()))(t)
 	for _, args := range jobs {
@@ -114,15 +120,25 @@ func (d driven[TTx]) insertInTx(t *testing.T, commit bool, jobs ...river.JobArgs
 	}
 }
 
-func (d driven[TTx]) newQueue(t *testing.T, config river.Config, client *sursa.Client, report onResult) queue {
+func (d driven[TTx]) executor() riverdriver.Executor { return d.driver.GetExecutor() }
+
+func (d driven[TTx]) spied(queries *sync.Map) database {
+	return driven[TTx]{spy[TTx]{d.driver, queries}}
+}
+
+func (d driven[TTx]) redrive(t testing.TB, id int64) (*rivertype.JobRow, error) {
+	return sursariver.Redrive(t.Context(), must(river.NewClient(d.driver, &river.Config{}))(t), id)
+}
+
+func (d driven[TTx]) newQueue(t testing.TB, config river.Config, s settings) queue {
 	config.Workers = river.NewWorkers()
-	var worker river.Worker[sursariver.Args] = &sursariver.Worker[TTx]{Client: client, OnResult: report}
+	var worker river.Worker[sursariver.Args] = new(sursariver.Worker[TTx](s))
 	if os.Getenv("WORKER_DATABASE") == "" { // a worker process keeps the real pace
 		worker = stepped{worker}
 	}
 	river.AddWorker(config.Workers, worker)
 	config.Queues = map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: 10}}
-	config.FetchCooldown, config.FetchPollInterval = 5*time.Millisecond, 20*time.Millisecond
+	config.FetchCooldown, config.FetchPollInterval = cmp.Or(config.FetchCooldown, 5*time.Millisecond), cmp.Or(config.FetchPollInterval, 20*time.Millisecond)
 	config.Logger, config.TestOnly = slog.New(slog.DiscardHandler), true
 	return must(river.NewClient(d.driver, &config))(t)
 }
@@ -132,22 +148,22 @@ type stepped struct{ river.Worker[sursariver.Args] }
 
 func (stepped) NextRetry(*river.Job[sursariver.Args]) time.Time { return time.Now().Add(time.Hour) }
 
-func must[T any](v T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
+func must[T any](v T, err error) func(testing.TB) T {
+	return func(t testing.TB) T {
 		t.Helper()
 		is(t, err, nil)
 		return v
 	}
 }
 
-func is(t *testing.T, err, target error) {
+func is(t testing.TB, err, target error) {
 	t.Helper()
 	if !errors.Is(err, target) {
 		t.Fatalf("error = %v, want %v", err, target)
 	}
 }
 
-func equal[T comparable](t *testing.T, what string, got, want T) {
+func equal[T comparable](t testing.TB, what string, got, want T) {
 	t.Helper()
 	if got != want {
 		t.Errorf("%s = %v, want %v", what, got, want)

@@ -2,11 +2,9 @@ package sursariver
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"math"
-	"net/http"
 	"time"
 
 	"github.com/riverqueue/river"
@@ -17,56 +15,180 @@ import (
 
 // Result is how a job ended.
 type Result struct {
-	Args     Args
-	Response sursa.Response // of the job's last run
+	Args Args
+	// Response is that of the job's last run. It is empty if an earlier run made
+	// the write, and the server could not safely be asked for its reply again.
+	Response sursa.Response
 	// Err is nil on success. Otherwise [sursa.OutcomeOf] says whether any run of
 	// the job made the write.
 	Err error
 }
 
 // Worker delivers [Args]. TTx is the transaction type of River's driver: pgx.Tx
-// for PostgreSQL, *sql.Tx for SQLite. Register it with every River client on the
-// database, since a leader discards the stuck jobs of kinds that it does not know.
+// for PostgreSQL, and *sql.Tx for SQLite. Register it with every River client on
+// the database, since a leader discards the stuck jobs of kinds that it does not know.
 //
-// A job ends on success, a 4xx, an expired key, or its last run. It is snoozed,
-// which spends no run, on Retry-After and on shutdown. It runs again after a
-// retryable error, and after what an operator can mend: an unreplayed 401, a
-// redirect, a bad certificate or [ErrAPIKeyChanged].
+// A job ends on success, on a 4xx from the API itself, on an expired key, or on
+// its last run. It is snoozed, which spends no run, while it waits for its turn in
+// a sequence, on a Retry-After and on a shutdown. It runs again after a retryable
+// error, and after one that an operator can fix: a 401, a redirect, a gateway's
+// page, a bad certificate or [ErrAPIKeyChanged].
 type Worker[TTx any] struct {
+	// Client sends the jobs that have no Account, unless ClientFor is set.
 	Client *sursa.Client
-	// OnResult hears how each job ended, and must be safe to repeat: each time it
-	// fails or the process dies, a job with runs left runs again and gets the
-	// server's saved answer. Its context lasts 30 s, even during a shutdown. The
-	// job's output is the worker's, so it must not call river.RecordOutput.
+	// ClientFor returns the client for a job, typically by its Account. It is called
+	// on each run, and is used in place of Client. An error makes the job run again.
+	ClientFor func(context.Context, Args) (*sursa.Client, error)
+	// MaxResendAge is how long after its first send a keyed job that may have been
+	// applied is still sent. After that it ends in [sursa.ErrKeyExpired]. Keep it
+	// below the time for which the server remembers a key. The default is 23 hours.
+	MaxResendAge time.Duration
+	// OnResult is called when a job ends, and must be safe to repeat. If it fails or
+	// the process dies, a job that has runs left runs again. A keyed job then gets
+	// the server's saved answer. An unkeyed write that was applied is not sent again.
+	//
+	// Its context lasts 30 s, even during a shutdown. It must not call
+	// river.RecordOutput, since the job's output belongs to the worker.
 	OnResult func(context.Context, Result) error
 }
 
 const (
 	maxRetryDelay   = 30 * time.Minute // River's own delays grow to weeks, far past a key's life
 	maxSnooze       = 24 * time.Hour
+	defaultRunLimit = time.Minute
 	onResultTimeout = 30 * time.Second
 )
 
+func (w *Worker[TTx]) clientFor(ctx context.Context, args Args) (*sursa.Client, error) {
+	switch {
+	case w.MaxResendAge < 0:
+		return nil, errors.New("Worker.MaxResendAge is negative: make it positive, or zero for the default")
+	case w.ClientFor == nil && args.Account != "":
+		return nil, errors.New("the job has an Account, and this worker cannot tell whose client is whose: set Worker.ClientFor")
+	}
+	client, err := w.Client, error(nil)
+	if w.ClientFor != nil {
+		client, err = w.ClientFor(ctx, args)
+	}
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("Worker.ClientFor: %w", err)
+	case client.KeyScope() == "":
+		return nil, errors.New("the worker's client is nil or zero: make it with sursa.NewClient")
+	}
+	return client, nil
+}
+
 // Work implements [river.Worker].
 func (w *Worker[TTx]) Work(ctx context.Context, job *river.Job[Args]) error {
-	result := Result{Args: job.Args}
-	result.Err = w.deliver(ctx, job, &result.Response)
-	reply, replied := errors.AsType[*sursa.APIError](result.Err)
-	final := isFinal(result.Err)
+	queue, err := river.ClientFromContextSafely[TTx](ctx)
 	switch {
-	case final:
-	case errors.Is(ctx.Err(), context.Canceled):
-		return river.JobSnooze(0)
-	case replied && reply.RetryAfter > 0 && sursa.IsRetryable(result.Err):
-		return river.JobSnooze(min(reply.RetryAfter, maxSnooze))
-	case job.Attempt < job.MaxAttempts:
-		return result.Err
+	case w.Client == nil && w.ClientFor == nil:
+		return errors.New("sursariver: Worker.Client is nil: set it to a client from sursa.NewClient, or set ClientFor")
+	case err != nil:
+		return fmt.Errorf("sursariver: the worker's TTx must be that of River's driver: %w", err)
+	}
+	if _, bounded := ctx.Deadline(); !bounded {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, defaultRunLimit)
+		defer cancel()
 	}
 
-	if w.OnResult != nil {
+	r := &run[TTx]{worker: w, queue: queue, job: job}
+	if r.record, err = recordOf(job.JobRow); err != nil {
+		return r.report(ctx, false, r.unsent(err)) // and leave that output as it is
+	}
+	if err := r.awaitTurn(ctx); err != nil {
+		return err
+	}
+	return r.take(ctx)
+}
+
+func (r *run[TTx]) sequence() sequence[TTx] {
+	return sequence[TTx]{r.queue, r.job.Args.Account, r.job.Args.Sequence}
+}
+
+// awaitTurn returns nil if the job may be sent now, and otherwise what River should do with it.
+func (r *run[TTx]) awaitTurn(ctx context.Context) error {
+	if r.record.RedrivenAs != 0 {
+		return river.JobCancel(fmt.Errorf("sursariver: the job is not sent again, since it was redriven as job %d", r.record.RedrivenAs))
+	}
+	if r.job.Args.Sequence == "" {
+		return nil
+	}
+	wait, err := r.sequence().wait(ctx, r.job.JobRow)
+	var overtaken bool
+	if err == nil && r.record.Ended && !r.record.Applied { // it is back through JobRetry, or after a crash at its very end
+		overtaken, err = r.sequence().hasJobAfter(ctx, r.job.ID)
+	}
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return river.JobSnooze(0)
+	case err != nil: // a waiting job spends no runs, even if the database is in trouble
+		r.record.Error, r.record.ErrorsBefore = "sursariver: the job's sequence cannot be read: "+err.Error(), len(r.job.Errors)
+		_ = river.RecordOutput(ctx, r.record) // it fails only outside a worker
+		return river.JobSnooze(time.Second)
+	case overtaken:
+		return river.JobCancel(errors.New("sursariver: the job is not sent again, since its sequence has gone on: use Redrive"))
+	case wait > 0:
+		return river.JobSnooze(wait)
+	}
+	return nil
+}
+
+// take makes the run whose turn has come, and returns what River should do with the job.
+func (r *run[TTx]) take(ctx context.Context) error {
+	// Only an applied job stays ended, so that its sequence need not wait for it twice.
+	r.record.Ended = r.record.Ended && r.record.Applied
+	ended := r.isLast() // unless it is snoozed, and even if the user's code panics
+	defer func() {
+		if ended {
+			r.release(ctx)
+		}
+	}()
+
+	final, err := r.deliver(ctx)
+	snooze, snoozes := snoozeFor(ctx, err)
+	if snoozes = snoozes && !final; snoozes {
+		r.record.Error, r.record.ErrorsBefore = err.Error(), len(r.job.Errors)
+	}
+	if r.save(ctx) != nil {
+		_ = river.RecordOutput(ctx, &r.record) // River then tries to store it with the run's result
+	}
+	if snoozes {
+		ended = errors.Is(context.Cause(ctx), river.ErrJobCancelledRemotely)
+		return river.JobSnooze(snooze)
+	}
+	result := r.report(ctx, final, err)
+	ended = ended || result == nil || errors.As(result, new(*river.JobCancelError))
+	return result
+}
+
+func (r *run[TTx]) isLast() bool { return r.job.Attempt >= r.job.MaxAttempts }
+
+func snoozeFor(ctx context.Context, err error) (time.Duration, bool) {
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return 0, true
+	}
+	if reply, ok := errors.AsType[*sursa.APIError](err); ok && reply.RetryAfter > 0 && sursa.IsRetryable(err) {
+		return min(reply.RetryAfter, maxSnooze), true
+	}
+	return 0, false
+}
+
+// report calls OnResult if the job is ending, and returns the run's result for River.
+func (r *run[TTx]) report(ctx context.Context, final bool, err error) error {
+	if !final && !r.isLast() {
+		return err
+	}
+	result := Result{Args: r.job.Args, Response: r.response, Err: err}
+	if err != nil && r.record.Applied { // only the replay has failed
+		result = Result{Args: r.job.Args}
+	}
+	if onResult := r.worker.OnResult; onResult != nil {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), onResultTimeout)
 		defer cancel()
-		if err := w.OnResult(ctx, result); err != nil {
+		if err := onResult(ctx, result); err != nil {
 			return errors.Join(fmt.Errorf("sursariver: OnResult: %w", err), result.Err)
 		}
 	}
@@ -76,31 +198,35 @@ func (w *Worker[TTx]) Work(ctx context.Context, job *river.Job[Args]) error {
 	return result.Err
 }
 
-// isFinal reports whether another run could not change how the job ends.
-func isFinal(err error) bool {
-	call, called := errors.AsType[*sursa.CallError](err)
-	reply, replied := errors.AsType[*sursa.APIError](err)
-	switch {
-	case err == nil, errors.Is(err, sursa.ErrKeyExpired):
-		return true
-	case !called, call.Retryable, errors.As(err, new(*tls.CertificateVerificationError)):
-		return false
-	case replied && reply.StatusCode == http.StatusUnauthorized:
-		return reply.Replayed
-	default:
-		return !replied || reply.StatusCode/100 != 3
+// release lets the job's sequence go on. River saves the job's end only after Work
+// has returned, so the record says it first. If any of this fails, the next job's snooze ends by itself.
+func (r *run[TTx]) release(ctx context.Context) {
+	if r.job.Args.Sequence == "" {
+		return
+	}
+	if r.record.Ended = true; r.save(ctx) == nil {
+		ctx, cancel := detach(ctx)
+		defer cancel()
+		_ = r.sequence().wakeNext(ctx, r.job.ID)
 	}
 }
 
-// NextRetry implements [river.Worker]: after 1 s, 16 s, 81 s and so on, up to 30 minutes.
+// NextRetry implements [river.Worker]. The waits are 1 s, 16 s, 81 s and so on, up to 30 minutes.
 func (*Worker[TTx]) NextRetry(job *river.Job[Args]) time.Time {
 	seconds := min(math.Pow(float64(job.Attempt), 4), maxRetryDelay.Seconds())
 	return time.Now().Add(time.Duration(max(seconds, 1)) * time.Second)
 }
 
-// Timeout implements [river.Worker]. It leaves River's JobTimeout in force, which
-// is a minute by default and bounds the client's own retries within a run.
-func (*Worker[TTx]) Timeout(*river.Job[Args]) time.Duration { return 0 }
+// Timeout implements [river.Worker]. River's JobTimeout bounds a run, with the
+// client's own retries. If that is switched off, a run lasts at most a minute.
+func (*Worker[TTx]) Timeout(job *river.Job[Args]) time.Duration {
+	// River asks as a run starts, when any answer but zero would override JobTimeout.
+	// Its rescuer asks much later, and never rescues a job that has no timeout.
+	if job != nil && job.JobRow != nil && job.AttemptedAt != nil && time.Since(*job.AttemptedAt) > defaultRunLimit {
+		return defaultRunLimit
+	}
+	return 0
+}
 
 // Middleware implements [river.Worker]. There is none.
 func (*Worker[TTx]) Middleware(*rivertype.JobRow) []rivertype.WorkerMiddleware { return nil }

@@ -31,10 +31,12 @@ type rig struct {
 	server  *sursatest.Server
 	id      int64
 	results []sursariver.Result
-	refuse  error // what OnResult returns
+	refuse  error    // what OnResult returns
+	worker  settings // apart from Client and OnResult
+	config  river.Config
 }
 
-func card(t *testing.T, title string) sursariver.Args {
+func card(t testing.TB, title string) sursariver.Args {
 	return must(sursariver.CreateTextCard("ref "+title, sursa.CreateTextCardRequest{Title: title}))(t)
 }
 
@@ -44,14 +46,20 @@ func newRig(t *testing.T, db database, args river.JobArgs, maxRuns int) *rig {
 	return r
 }
 
-func (r *rig) idle() queue { return r.db.newQueue(r.t, river.Config{}, nil, nil) }
+func once() sursa.Option { return sursa.WithRetryPolicy(sursa.RetryPolicy{MaxAttempts: 1}) }
+
+func (r *rig) job() *rivertype.JobRow { return must(r.idle().JobGet(r.t.Context(), r.id))(r.t) }
+
+func (r *rig) idle() queue { return r.db.newQueue(r.t, river.Config{}, settings{}) }
 
 func (r *rig) start(opts ...sursa.ClientOption) (queue, <-chan *river.Event) {
-	client := r.server.Client(append(opts, sursa.WithRetryPolicy(sursa.RetryPolicy{MaxAttempts: 1}))...)
-	q := r.db.newQueue(r.t, river.Config{}, client, func(_ context.Context, result sursariver.Result) error {
+	s := r.worker
+	s.Client = r.server.Client(append(opts, once())...)
+	s.OnResult = func(_ context.Context, result sursariver.Result) error {
 		r.results = append(r.results, result)
 		return r.refuse
-	})
+	}
+	q := r.db.newQueue(r.t, r.config, s)
 	events, _ := q.Subscribe(river.EventKindJobCompleted, river.EventKindJobFailed, river.EventKindJobCancelled, river.EventKindJobSnoozed)
 	if job := must(q.JobGet(r.t.Context(), r.id))(r.t); job.ScheduledAt.After(time.Now()) {
 		must(q.JobRetry(r.t.Context(), r.id))(r.t)

@@ -1,6 +1,7 @@
 // Command outbox saves articles and queues a card for each in the same
 // transaction. A worker then delivers the cards to the fake server, which loses
-// a reply. It uses a temporary SQLite file, or PostgreSQL if DATABASE_URL is set.
+// a reply and refuses the second card. That job is then found and redriven. It
+// uses a temporary SQLite file, or PostgreSQL if DATABASE_URL is set.
 package main
 
 import (
@@ -15,6 +16,7 @@ import (
 	"github.com/riverqueue/river"
 	"github.com/riverqueue/river/riverdriver"
 	"github.com/riverqueue/river/rivermigrate"
+	"github.com/riverqueue/river/rivertype"
 
 	"github.com/sursa-go/sursa"
 	"github.com/sursa-go/sursa/sursariver"
@@ -44,6 +46,7 @@ func run[TTx any](ctx context.Context, driver riverdriver.Driver[TTx], save save
 	}
 	fake := sursatest.New()
 	fake.Inject(sursatest.Fault{AfterApply: true})
+	fake.SetCardLimit(1)
 	server := httptest.NewServer(fake)
 	defer server.Close()
 	client, err := sursa.NewClient(sursa.WithAPIKey("any-key-will-do"), sursa.WithBaseURL(server.URL))
@@ -70,11 +73,13 @@ func run[TTx any](ctx context.Context, driver riverdriver.Driver[TTx], save save
 	}
 
 	errWithdrawn := errors.New("withdrawn")
-	for title, verdict := range map[string]error{"Refunds": nil, "Shipping": nil, "A draft": errWithdrawn} {
+	for _, title := range []string{"Refunds", "Shipping", "A draft"} {
+		verdict := map[string]error{"A draft": errWithdrawn}[title]
 		args, err := sursariver.CreateTextCard(title, sursa.CreateTextCardRequest{Title: title})
 		if err != nil {
 			return err
 		}
+		args.Sequence = "articles" // so that they arrive in this order
 		err = save(title, func(tx TTx) error {
 			_, err := queue.InsertTx(ctx, tx, args, nil)
 			return errors.Join(err, verdict)
@@ -86,12 +91,21 @@ func run[TTx any](ctx context.Context, driver riverdriver.Driver[TTx], save save
 		}
 	}
 
+	ended, unsubscribe := queue.Subscribe(river.EventKindJobCompleted, river.EventKindJobCancelled)
+	defer unsubscribe()
 	if err := queue.Start(ctx); err != nil {
 		return err
 	}
-	for range 2 {
+	for n := range 3 {
+		if n == 2 {
+			fake.SetCardLimit(-1) // someone raises the plan
+			if err := redriveRefused(ctx, queue); err != nil {
+				return err
+			}
+		}
 		select {
-		case r := <-results:
+		case <-ended:
+			r := <-results
 			fmt.Printf("%s: %v, on attempt %d\n", r.Args.Ref, sursa.OutcomeOf(r.Err), r.Response.Attempts)
 		case <-ctx.Done():
 			return ctx.Err()
@@ -99,6 +113,25 @@ func run[TTx any](ctx context.Context, driver riverdriver.Driver[TTx], save save
 	}
 	fmt.Printf("The server got %d requests and holds %d cards.\n", len(fake.Requests()), len(fake.Cards()))
 	return queue.Stop(ctx)
+}
+
+// redriveRefused finds the failed jobs, and queues again those that are known not to have been applied.
+func redriveRefused[TTx any](ctx context.Context, queue *river.Client[TTx]) error {
+	failed, err := queue.JobList(ctx, river.NewJobListParams().Kinds(sursariver.Args{}.Kind()).
+		States(rivertype.JobStateCancelled, rivertype.JobStateDiscarded).First(1000))
+	if err != nil {
+		return err
+	}
+	for _, job := range failed.Jobs {
+		status := sursariver.StatusOf(job)
+		fmt.Printf("Job %d is %v: %s\n", job.ID, status.Outcome, status.LastError)
+		if status.Outcome == sursa.OutcomeNotApplied {
+			if _, err := sursariver.Redrive(ctx, queue, job.ID); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // migrate creates River's tables, or brings them up to date.

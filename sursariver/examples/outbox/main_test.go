@@ -11,7 +11,7 @@ func TestExampleRuns(t *testing.T) {
 		cmd := exec.CommandContext(t.Context(), "go", "run", ".")
 		cmd.Env = append(cmd.Environ(), env...)
 		out, err := cmd.CombinedOutput()
-		if err != nil || !strings.Contains(string(out), "got 3 requests and holds 2 cards") {
+		if err != nil || !strings.Contains(string(out), "Shipping: not applied") || !strings.Contains(string(out), "got 4 requests and holds 2 cards") {
 			t.Errorf("%s: %v\n%s", name, err, out)
 		}
 	}

@@ -1,0 +1,123 @@
+package sursariver_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/riverqueue/river/riverdriver"
+	"github.com/riverqueue/river/rivertype"
+
+	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/sursariver"
+	"github.com/sursa-go/sursa/sursatest"
+)
+
+// firstReleaseArgs is Args as the first release declared it.
+type firstReleaseArgs struct {
+	Ref    string `json:"ref"`
+	Method string `json:"method"`
+	Path   string `json:"path"`
+	Key    string `json:"key"`
+	Body   []byte `json:"body"`
+}
+
+// Users have these in their databases. Never change them.
+func TestNewFieldsAreGoldenAndStopAnOldWorker(t *testing.T) {
+	const start = `{"ref":"r","method":"PUT","path":"/v1/x","key":"k",`
+	for golden, args := range map[string]sursariver.Args{
+		start + `"account":"acme","body":{"base64":"YQ=="}}`:          {Account: "acme", Body: []byte("a")},
+		start + `"sequence":"s","body":{"base64":null}}`:              {Sequence: "s"},
+		start + `"content_type":"text/csv","body":{"base64":"YQ=="}}`: {ContentType: "text/csv", Body: []byte("a")},
+	} {
+		args.Ref, args.Method, args.Path, args.Key = "r", "PUT", "/v1/x", "k"
+		equal(t, "stored form", string(must(json.Marshal(args))(t)), golden)
+		var read sursariver.Args
+		is(t, json.Unmarshal([]byte(golden), &read), nil)
+		equal(t, "args", fmt.Sprint(read), fmt.Sprint(args))
+		if json.Unmarshal([]byte(golden), new(firstReleaseArgs)) == nil {
+			t.Errorf("the first release decodes %s", golden)
+		}
+	}
+	is(t, json.Unmarshal(must(json.Marshal(card(t, "A")))(t), new(firstReleaseArgs)), nil)
+	for _, args := range []sursariver.Args{{Account: "\xff"}, {Sequence: "a\x00"}, {Sequence: strings.Repeat("x", 1001)}} {
+		_, err := json.Marshal(args)
+		is(t, err, sursa.ErrInvalidArgument)
+	}
+}
+
+// Users have these in their databases. Never change them.
+func TestRecordsWithTheNewFieldsOpen(t *testing.T) {
+	const sent = `"first_sent":"2026-12-26T00:00:00Z","key_scope":"s"`
+	for output, want := range map[string]string{
+		`{"version":1,` + sent + `,"started":true,"applied":true,"ended":true}`:                         "applied River's",
+		`{"version":1,` + sent + `,"started":true,"error":"ours","errors_before":1}`:                    "unknown ours",
+		`{"version":2,"first_sent":"0001-01-01T00:00:00Z","key_scope":"","ended":true,"redriven_as":7}`: "not applied River's",
+	} {
+		s := sursariver.StatusOf(&rivertype.JobRow{Kind: goldenKind, Metadata: []byte(`{"output":` + output + `}`), Errors: []rivertype.AttemptError{{Error: "River's"}}})
+		equal(t, output, fmt.Sprint(s.Outcome, " ", s.LastError), want)
+	}
+}
+
+// storedRow is a row of river_job that the worker of c06326d left behind.
+type storedRow struct {
+	riverdriver.JobInsertFullParams
+	Args, Metadata json.RawMessage
+	Errors         []json.RawMessage
+}
+
+func (row storedRow) restore(t *testing.T, db database) *rig {
+	params := row.JobInsertFullParams
+	params.EncodedArgs, params.Metadata = row.Args, row.Metadata
+	for _, e := range row.Errors {
+		params.Errors = append(params.Errors, e)
+	}
+	if params.FinalizedAt != nil {
+		params.FinalizedAt = new(time.Now()) // or River's cleaner would take it
+	}
+	return &rig{t: t, db: db, server: sursatest.NewServer(t), id: must(db.executor().JobInsertFull(t.Context(), &params))(t).ID}
+}
+
+func TestRowsOfTheFirstReleaseFinishCorrectly(t *testing.T) {
+	// The rows grow older, so their key must not.
+	p := sursa.DefaultProtocol()
+	p.KeyLifetime = 0
+	ageless, century := sursa.WithProtocol(p), 100*365*24*time.Hour
+
+	onEachDatabase(t, func(t *testing.T, _ string, db database) {
+		var rows map[string]storedRow
+		is(t, json.Unmarshal(must(os.ReadFile("testdata/c06326d-"+strings.ToLower(path.Base(t.Name()))+".json"))(t), &rows), nil)
+		for name, outcome := range map[string]sursa.Outcome{"waiting": sursa.OutcomeNotApplied, "snoozed": sursa.OutcomeNotApplied, "unknown": sursa.OutcomeUnknown} {
+			var args firstReleaseArgs
+			is(t, json.Unmarshal(rows[name].Args, &args), nil)
+			r := rows[name].restore(t, db)
+			r.status(outcome, map[string]string{"unknown": "EOF"}[name])
+			requests := 1
+			if outcome == sursa.OutcomeUnknown { // the send whose reply was lost
+				requests++
+				is(t, r.server.Client().Do(t.Context(), args.Method, args.Path, json.RawMessage(args.Body), nil, sursa.WithIdempotencyKey(args.Key)), nil)
+			}
+			r.worker.MaxResendAge = century
+			must(r.idle().JobRetry(t.Context(), r.id))(t)
+			r.run("completed", ageless)
+			r.ended(nil, sursa.OutcomeApplied, requests, 1)
+			sent := r.server.Requests()[requests-1]
+			equal(t, "key and bytes", sent.IdempotencyKey+string(sent.Body), args.Key+string(args.Body))
+		}
+
+		r := rows["completed"].restore(t, db)
+		r.status(sursa.OutcomeApplied, "")
+		_, err := db.redrive(t, r.id)
+		is(t, err, sursa.ErrInvalidArgument)
+
+		r = rows["cancelled"].restore(t, db)
+		r.status(sursa.OutcomeNotApplied, "402")
+		r.id = must(db.redrive(t, r.id))(t).ID
+		r.run("completed")
+		r.ended(nil, sursa.OutcomeApplied, 1, 1)
+	})
+}

@@ -1,0 +1,88 @@
+package sursariver
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"strings"
+
+	"github.com/riverqueue/river"
+	"github.com/riverqueue/river/rivertype"
+
+	"github.com/sursa-go/sursa"
+)
+
+// Redrive queues a job that has ended again, as a new job with 100 runs, and returns
+// that. Use it in place of River's JobRetry, which would only get the failure that
+// the server has saved under the job's key.
+//
+// If the write is known not to have been applied, the new job has a new key.
+// Otherwise it has the same key and first send, so it cannot repeat the write, and
+// may end in [sursa.ErrKeyExpired]. Calling Redrive again, or from many places at
+// once, returns that same job. The original is never sent again.
+//
+// The new job joins the end of its sequence, so it can undo a newer write.
+//
+// Redrive refuses a job that was applied or has not ended, with an error that
+// matches [sursa.ErrInvalidArgument].
+func Redrive[TTx any](ctx context.Context, c *river.Client[TTx], id int64) (*rivertype.JobRow, error) {
+	if ctx == nil || c == nil {
+		return nil, invalid("Redrive needs a context and a River client")
+	}
+	var successor *rivertype.JobRow
+	err := locked(ctx, c, id, func(tx TTx, job *rivertype.JobRow) (err error) {
+		successor, err = redrive(ctx, c, tx, job)
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("sursariver: job %d is not redriven: %w", id, err)
+	}
+	return successor, nil
+}
+
+func redrive[TTx any](ctx context.Context, c *river.Client[TTx], tx TTx, job *rivertype.JobRow) (*rivertype.JobRow, error) {
+	var args Args
+	r, recordErr := recordOf(job)
+	switch {
+	case job.Kind != kind || json.Unmarshal(job.EncodedArgs, &args) != nil:
+		return nil, fmt.Errorf("%w: it is not an outbox job", sursa.ErrInvalidArgument)
+	case r.RedrivenAs != 0:
+		successor, err := c.JobGetTx(ctx, tx, r.RedrivenAs)
+		if err != nil {
+			return nil, fmt.Errorf("it was already redriven as job %d: %w", r.RedrivenAs, err)
+		}
+		return successor, nil
+	case job.FinalizedAt == nil:
+		return nil, fmt.Errorf("%w: it has not ended, so wait for it or cancel it", sursa.ErrInvalidArgument)
+	case StatusOf(job).Outcome == sursa.OutcomeApplied:
+		return nil, fmt.Errorf("%w: its write was applied", sursa.ErrInvalidArgument)
+	case recordErr != nil:
+		return nil, fmt.Errorf("%w: %w", sursa.ErrInvalidArgument, recordErr)
+	case r.outcome() == sursa.OutcomeNotApplied:
+		args.Key = sursa.NewIdempotencyKey()
+	}
+
+	inserted, err := c.InsertTx(ctx, tx, args, &river.InsertOpts{
+		MaxAttempts: maxRuns, Queue: job.Queue, Priority: job.Priority, Tags: job.Tags,
+		Metadata: inheritedMetadata(job, record{Version: versionSendable, FirstSent: r.FirstSent, KeyScope: r.KeyScope}),
+	})
+	if err != nil {
+		return nil, err
+	}
+	r.Version, r.RedrivenAs, r.Ended = versionRedriven, inserted.Job.ID, true
+	_, err = c.JobUpdateTx(ctx, tx, job.ID, &river.JobUpdateParams{Output: r})
+	return inserted.Job, err
+}
+
+// inheritedMetadata is the user's own metadata, without River's notes on the old job, and with the given record.
+func inheritedMetadata(job *rivertype.JobRow, r record) []byte {
+	metadata := map[string]json.RawMessage{}
+	_ = json.Unmarshal(job.Metadata, &metadata) // River stores an object
+	maps.DeleteFunc(metadata, func(key string, _ json.RawMessage) bool {
+		return key == "snoozes" || key == "cancel_attempted_at" || key == "unique_key_conflict" || strings.HasPrefix(key, "river:")
+	})
+	metadata[rivertype.MetadataKeyOutput], _ = json.Marshal(r) // neither can fail
+	encoded, _ := json.Marshal(metadata)
+	return encoded
+}

@@ -1,0 +1,97 @@
+package sursariver
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/riverqueue/river"
+	"github.com/riverqueue/river/rivertype"
+)
+
+// A job that is not first in its sequence snoozes, and the job before it wakes it
+// on ending. So each job runs about twice, however long its sequence is. The snooze
+// ends by itself too, in case that job is ended by something other than a worker.
+
+// backstop leaves River's scheduler time to act within five minutes.
+const backstop = 5*time.Minute - 10*time.Second
+
+// These conditions are valid on PostgreSQL and on SQLite, and fit the documented index.
+const (
+	inSequence = `args ->> 'sequence' = @sequence AND coalesce(args ->> 'account', '') = @account`
+	unfinished = `finalized_at IS NULL AND metadata -> 'output' ->> 'ended' IS NULL`
+)
+
+// sequence is the jobs of one account that are sent in order.
+type sequence[TTx any] struct {
+	queue         *river.Client[TTx]
+	account, name string
+}
+
+// list returns up to limit of the sequence's jobs that meet a condition on @job, lowest ID first.
+func (s sequence[TTx]) list(ctx context.Context, condition string, id int64, limit int) ([]*rivertype.JobRow, error) {
+	found, err := s.queue.JobList(ctx, river.NewJobListParams().Kinds(kind).First(limit).
+		Where(inSequence+" AND "+condition, river.NamedArgs{"sequence": s.name, "account": s.account, "job": id}))
+	if err != nil {
+		return nil, err
+	}
+	return found.Jobs, nil
+}
+
+// wait returns how long a job should snooze, or zero if its turn has come.
+func (s sequence[TTx]) wait(ctx context.Context, job *rivertype.JobRow) (time.Duration, error) {
+	ahead, err := s.list(ctx, unfinished+" AND id < @job", job.ID, 2)
+	switch len(ahead) {
+	case 0:
+		return 0, err
+	case 1: // it is next, so it looks again sooner
+		var metadata struct{ Snoozes int }
+		_ = json.Unmarshal(job.Metadata, &metadata) // River counts them
+		return min(10*time.Second<<min(max(metadata.Snoozes, 0), 5), backstop), nil
+	default:
+		return backstop, nil
+	}
+}
+
+func (s sequence[TTx]) hasJobAfter(ctx context.Context, id int64) (bool, error) {
+	later, err := s.list(ctx, "id > @job", id, 1)
+	return len(later) > 0, err
+}
+
+// wakeNext makes the first unfinished job available, now that the given job has ended.
+func (s sequence[TTx]) wakeNext(ctx context.Context, ended int64) error {
+	for {
+		first, err := s.list(ctx, unfinished+" AND id <> @job", ended, 1)
+		if len(first) == 0 || !isWaiting(first[0]) {
+			return err
+		}
+		if first[0].State != rivertype.JobStateRunning {
+			if woken, err := s.wake(ctx, first[0].ID); woken || err != nil {
+				return err
+			}
+		}
+		// It may have just found that it must wait. River would ignore a wake-up until it has saved that snooze.
+		select {
+		case <-time.After(20 * time.Millisecond):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// wake locks the job first, since River's JobRetry would also revive one that has just been cancelled.
+func (s sequence[TTx]) wake(ctx context.Context, id int64) (woken bool, err error) {
+	err = locked(ctx, s.queue, id, func(tx TTx, job *rivertype.JobRow) (err error) {
+		if woken = job.FinalizedAt == nil && job.State != rivertype.JobStateRunning && isWaiting(job); woken {
+			_, err = s.queue.JobRetryTx(ctx, tx, id)
+		}
+		return err
+	})
+	return woken, err
+}
+
+// isWaiting is false for a job that the user has scheduled for later, and for one that waits to be tried again.
+func isWaiting(job *rivertype.JobRow) bool {
+	r, err := recordOf(job)
+	return job.AttemptedAt != nil && err == nil && !r.Started
+}

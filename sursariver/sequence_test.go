@@ -1,0 +1,275 @@
+package sursariver_test
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/riverqueue/river"
+	"github.com/riverqueue/river/riverdriver"
+	"github.com/riverqueue/river/rivertype"
+
+	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/sursariver"
+	"github.com/sursa-go/sursa/sursatest"
+)
+
+// sequenceIndex is the one in docs/outbox.md.
+const sequenceIndex = `CREATE INDEX river_job_sursa_sequence ON river_job ((args ->> 'sequence'), id) WHERE finalized_at IS NULL`
+
+// line is a running queue, and a fake that it delivers to.
+type line struct {
+	t testing.TB
+	queue
+	server *sursatest.Server
+	runs   atomic.Int64
+}
+
+func newLine(t testing.TB, db database, config river.Config, onResult func(context.Context, sursariver.Result) error) *line {
+	l := &line{t: t, server: sursatest.NewServer(t)}
+	client := l.server.Client(once())
+	config.Hooks = []rivertype.Hook{river.HookWorkBeginFunc(func(context.Context, *rivertype.JobRow) error { l.runs.Add(1); return nil })}
+	l.queue = db.newQueue(t, config, settings{OnResult: onResult, ClientFor: func(context.Context, sursariver.Args) (*sursa.Client, error) { return client, nil }})
+	return l
+}
+
+func (l *line) start() (stop func()) {
+	is(l.t, l.Start(l.t.Context()), nil)
+	return func() { is(l.t, l.StopAndCancel(l.t.Context()), nil) }
+}
+
+func inSequence(args sursariver.Args, account, sequence string) sursariver.Args {
+	args.Account, args.Sequence = account, sequence
+	return args
+}
+
+// add queues an upsert of the card that is named like its sequence.
+func (l *line) add(account, sequence, title string, opts river.InsertOpts) int64 {
+	return must(l.Insert(l.t.Context(), inSequence(upsert(l.t, account+sequence, title), account, sequence), &opts))(l.t).Job.ID
+}
+
+func (l *line) await(id int64, state rivertype.JobState) *rivertype.JobRow {
+	l.t.Helper()
+	return await(l.t, l, id, state)
+}
+
+func (l *line) titles() (titles string) {
+	for _, r := range l.server.Requests() {
+		var body struct{ Title string }
+		is(l.t, json.Unmarshal(r.Body, &body), nil)
+		titles += body.Title
+	}
+	return titles
+}
+
+const (
+	completed = rivertype.JobStateCompleted
+	retryable = rivertype.JobStateRetryable
+	snoozed   = rivertype.JobStateScheduled
+)
+
+func TestSequenceWaitsBehindAJobThatIsStillTried(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, _ string, db database) {
+		l := newLine(t, db, river.Config{}, nil)
+		l.server.Inject(sursatest.Fault{Status: 503})
+		defer l.start()()
+		first := l.add("acme", "s", "1", river.InsertOpts{})
+		l.await(first, retryable)
+		second, third := l.add("acme", "s", "2", river.InsertOpts{}), l.add("acme", "s", "3", river.InsertOpts{})
+		for _, id := range []int64{second, third} {
+			job := l.await(id, snoozed)
+			equal(t, "runs spent, and whole spans of five minutes to its next", fmt.Sprint(job.Attempt, int(time.Until(job.ScheduledAt)/(5*time.Minute))), "0 0")
+		}
+		l.await(l.add("globex", "s", "a", river.InsertOpts{}), completed)
+		l.await(l.add("acme", "other", "b", river.InsertOpts{}), completed)
+
+		must(l.JobRetry(t.Context(), first))(t)
+		l.await(third, completed) // which it would not be in time, had it not been woken
+		equal(t, "order", l.titles(), "1ab123")
+	})
+}
+
+func TestSequenceGoesOnHoweverAWorkerEndsAJob(t *testing.T) {
+	for name, r := range map[string]struct {
+		fault    sursatest.Fault
+		onResult func() error
+	}{
+		"refused":        {sursatest.Fault{Status: 422}, nil},
+		"out of runs":    {sursatest.Fault{Status: 503}, nil},
+		"OnResult fails": {sursatest.Fault{Hold: 1}, func() error { return io.EOF }},
+		"a panic":        {sursatest.Fault{Hold: 1}, func() error { panic("the user's") }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onEachDatabase(t, func(t *testing.T, _ string, db database) {
+				l := newLine(t, db, river.Config{}, func(_ context.Context, result sursariver.Result) error {
+					if result.Args.Ref == "ref 1" && r.onResult != nil {
+						return r.onResult()
+					}
+					return nil
+				})
+				l.server.Inject(r.fault)
+				first := l.add("", "s", "1", river.InsertOpts{MaxAttempts: 1, Pending: true})
+				cancelled, last := l.add("", "s", "x", river.InsertOpts{}), l.add("", "s", "2", river.InsertOpts{})
+				later := l.add("", "s", "y", river.InsertOpts{ScheduledAt: time.Now().Add(time.Hour)})
+				defer l.start()()
+				l.await(cancelled, snoozed)
+				l.await(last, snoozed)
+				must(l.JobCancel(t.Context(), cancelled))(t)
+				must(l.JobRetry(t.Context(), first))(t)
+				l.await(last, completed)
+
+				// River's own retry must not put the old write after the newer one.
+				await(t, l, first, rivertype.JobStateCancelled, rivertype.JobStateDiscarded)
+				must(l.JobRetry(t.Context(), first))(t)
+				await(t, l, first, rivertype.JobStateCancelled, rivertype.JobStateDiscarded)
+				equal(t, "order", l.titles(), "12")
+				equal(t, "a job that the user scheduled", must(l.JobGet(t.Context(), later))(t).State, snoozed)
+			})
+		})
+	}
+}
+
+func TestSequenceGoesOnAfterAJobThatNoWorkerEnded(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, _ string, db database) {
+		l := newLine(t, db, river.Config{}, nil)
+		first, second := l.add("", "s", "1", river.InsertOpts{Pending: true}), l.add("", "s", "2", river.InsertOpts{})
+		defer l.start()()
+		l.await(second, snoozed)
+		must(l.JobCancel(t.Context(), first))(t)
+		l.await(second, completed)
+
+		l.await(must(db.redrive(t, first))(t).ID, completed)
+		equal(t, "order, with the first job redriven", l.titles(), "21")
+	})
+}
+
+func drain(t testing.TB, db database, config river.Config, jobs int, sequence string) (runs int64) {
+	var delivered sync.WaitGroup
+	delivered.Add(jobs)
+	l := newLine(t, db, config, func(context.Context, sursariver.Result) error { delivered.Done(); return nil })
+	all := make([]river.JobArgs, jobs)
+	for i := range all {
+		all[i] = inSequence(upsert(t, "a", fmt.Sprint(i)), "", sequence)
+	}
+	db.insertInTx(t, true, all...)
+	defer l.start()()
+	delivered.Wait()
+	if sequence != "" {
+		equal(t, "title", l.server.Cards()[0].Title, fmt.Sprint(jobs-1))
+	}
+	return l.runs.Load()
+}
+
+func quickFetch() river.Config {
+	return river.Config{FetchCooldown: time.Millisecond, FetchPollInterval: 2 * time.Millisecond}
+}
+
+func TestRunsGrowInStepWithASequence(t *testing.T) {
+	if testing.Short() {
+		t.Skip("delivers 2,200 jobs one at a time")
+	}
+	onEachDatabase(t, func(t *testing.T, _ string, db database) {
+		is(t, db.executor().Exec(t.Context(), sequenceIndex), nil)
+		short, long := drain(t, db, quickFetch(), 200, "short"), drain(t, db, quickFetch(), 2000, "long")
+		if t.Logf("%d runs for 200 jobs, and %d for 2,000", short, long); long > 12*short {
+			t.Error("that is over 12 times as many")
+		}
+	})
+}
+
+// spy is a driver that keeps the last query with which the worker listed jobs.
+type spy[TTx any] struct {
+	riverdriver.Driver[TTx]
+	queries *sync.Map
+}
+
+func (s spy[TTx]) GetExecutor() riverdriver.Executor {
+	return spyExecutor{s.Driver.GetExecutor(), s.queries}
+}
+
+type spyExecutor struct {
+	riverdriver.Executor
+	queries *sync.Map // of *riverdriver.JobListParams, by condition
+}
+
+func (s spyExecutor) JobList(ctx context.Context, params *riverdriver.JobListParams) ([]*rivertype.JobRow, error) {
+	s.queries.Store(params.WhereClause, params)
+	return s.Executor.JobList(ctx, params)
+}
+
+func TestSequenceQueriesUseTheDocumentedIndex(t *testing.T) {
+	equal(t, "the manual has the index", strings.Contains(string(must(os.ReadFile("../docs/outbox.md"))(t)), sequenceIndex), true)
+	onEachDatabase(t, func(t *testing.T, address string, db database) {
+		is(t, db.executor().Exec(t.Context(), sequenceIndex), nil)
+		var queries sync.Map
+		drain(t, db.spied(&queries), quickFetch(), 3, "s")
+		backlog := make([]river.JobArgs, 2000)
+		for i := range backlog {
+			backlog[i] = inSequence(card(t, "A"), "", fmt.Sprint(i%10))
+		}
+		db.insertInTx(t, true, backlog...)
+		is(t, db.executor().Exec(t.Context(), "ANALYZE river_job"), nil)
+
+		explained := 0
+		queries.Range(func(_, value any) bool {
+			query := value.(*riverdriver.JobListParams)
+			query.NamedArgs["sequence"], query.NamedArgs["job"] = "7", 1000
+			if plan := explain(t, address, query); !strings.Contains(plan, "river_job_sursa_sequence") {
+				t.Errorf("%s\nhas the plan %s", query.WhereClause, plan)
+			}
+			explained++
+			return true
+		})
+		equal(t, "queries", explained, 2)
+	})
+}
+
+func explain(t *testing.T, address string, query *riverdriver.JobListParams) (plan string) {
+	text := fmt.Sprintf("SELECT * FROM river_job WHERE %s ORDER BY %s LIMIT %d", query.WhereClause, query.OrderByClause, query.Max)
+	if !strings.HasSuffix(address, ".db") {
+		is(t, openPool(t, address).QueryRow(t.Context(), "EXPLAIN (FORMAT YAML) "+text, pgx.NamedArgs(query.NamedArgs)).Scan(&plan), nil)
+		return plan
+	}
+	var args []any
+	for name, value := range query.NamedArgs {
+		args = append(args, sql.Named(name, value))
+	}
+	db := must(sql.Open("sqlite", address))(t)
+	defer func() { _ = db.Close() }()
+	var ignored int
+	is(t, db.QueryRowContext(t.Context(), "EXPLAIN QUERY PLAN "+text, args...).Scan(&ignored, &ignored, &ignored, &plan), nil)
+	return plan
+}
+
+func BenchmarkDelivery(b *testing.B) {
+	for _, kind := range []string{"SQLite", "PostgreSQL"} {
+		for _, c := range []struct {
+			name, sequence string
+			config         river.Config
+			jobs           int
+		}{
+			{"unordered", "", quickFetch(), 2000},
+			{"one-sequence", "s", quickFetch(), 2000},
+			{"one-sequence-default-polling", "s", river.Config{FetchCooldown: river.FetchCooldownDefault, FetchPollInterval: river.FetchPollIntervalDefault}, 30},
+		} {
+			b.Run(kind+"/"+c.name, func(b *testing.B) {
+				db := open(b, newAddress(b, kind))
+				db.migrate(b)
+				is(b, db.executor().Exec(b.Context(), sequenceIndex), nil)
+				for b.Loop() {
+					drain(b, db, c.config, c.jobs, c.sequence)
+				}
+				b.ReportMetric(float64(b.N*c.jobs)/b.Elapsed().Seconds(), "jobs/s")
+			})
+		}
+	}
+}
