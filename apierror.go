@@ -12,7 +12,8 @@ import (
 	"github.com/sursa-go/sursa/internal/wire"
 )
 
-// These match an [*APIError] by its status, whatever its code or body.
+// These errors match an [*APIError] by its HTTP status, whatever its code or body.
+// Use them with [errors.Is]. ErrServer matches any 5xx.
 var (
 	ErrBadRequest           = error(statusRange{400, 400})
 	ErrUnauthorized         = error(statusRange{401, 401})
@@ -32,31 +33,32 @@ type statusRange struct{ first, last int }
 
 func (s statusRange) Error() string { return strings.ToLower(http.StatusText(s.first)) }
 
-// Code is the stable reason for an [APIError]. It is also an error, so that
-// [errors.Is] matches it.
+// Code is the API's own name for the reason of an [APIError], such as
+// "validation.failed". Unlike the message, it does not change. A Code is also
+// an error, so you can match it with [errors.Is].
 type Code string
 
 // Error returns the code.
 func (c Code) Error() string { return string(c) }
 
-// APIError is an error reply, from the API or from a proxy before it. Get it
-// from a call's error with [errors.As].
+// APIError is an error reply from the API, or from a gateway in front of it.
+// Get it from a call's error with [errors.As] or [errors.AsType].
 type APIError struct {
 	StatusCode int
 	Code       Code            // empty if the body gave none
-	Message    string          // for people; it may be reworded at any time
+	Message    string          // meant for people; the server may reword it at any time
 	Details    json.RawMessage // its shape depends on Code
-	Fields     []FieldError    // those that failed validation, up to the first 1,000
+	Fields     []FieldError    // the fields that failed validation, up to the first 1,000
 
 	RequestID  string // quote it to the vendor's support
 	DocURL     string
 	RetryAfter time.Duration // zero if the reply asked for no wait
-	Replayed   bool          // a saved answer to an earlier request with this key
+	Replayed   bool          // whether the server had saved this reply under the key, and replayed it
 
 	// IdempotencyKey is the key that the request carried, or empty if it had none.
 	IdempotencyKey string
 
-	// Header and Body are as they came, except that the API key is redacted.
+	// Header and Body are what the server sent, except that the API key is redacted.
 	Header http.Header
 	Body   []byte
 }
@@ -68,7 +70,8 @@ type FieldError struct {
 	Type    string // such as "string_too_short"
 }
 
-// Is matches the error's [Code], and the sentinel for its status, such as [ErrNotFound].
+// Is lets [errors.Is] match the error's [Code], and the error for its status,
+// such as [ErrNotFound].
 func (e *APIError) Is(target error) bool {
 	switch target := target.(type) {
 	case Code:
@@ -79,8 +82,9 @@ func (e *APIError) Is(target error) bool {
 	return false
 }
 
-// Error is one line: the status, code, message, failed fields and request ID. If
-// there is no message, it has the start of the body instead, unless that is HTML.
+// Error returns one line with the status, code, message, failed fields and
+// request ID. If there is no message, it shows the start of the body instead,
+// unless the body is HTML.
 func (e *APIError) Error() string {
 	const maxFields = 10
 	text := strings.TrimSpace(fmt.Sprintf("%d %s", e.StatusCode, cmp.Or(clip(string(e.Code)), http.StatusText(e.StatusCode))))
@@ -97,7 +101,7 @@ func (e *APIError) Error() string {
 
 	var notes []string
 	if e.Replayed {
-		notes = append(notes, "a saved answer, replayed")
+		notes = append(notes, "the server replayed a saved answer")
 	}
 	if e.RetryAfter > 0 {
 		notes = append(notes, "retry after "+e.RetryAfter.Round(time.Millisecond).String())

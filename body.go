@@ -18,15 +18,16 @@ import (
 
 const jsonType = "application/json"
 
-// RawBody is a request body that [Client.Do] sends as it is.
+// RawBody is a request body that [Client.Do] sends without encoding it.
 type RawBody struct {
 	ContentType string
 	Data        []byte
 }
 
-// JSONBody returns the very bytes that a call would send for v. Store them
-// beside the key and resend them with [Client.Do]: under one key, the server
-// takes only one body. Its errors match [ErrInvalidArgument].
+// JSONBody returns exactly the bytes that a call would send for v. The server
+// accepts only one body under each idempotency key, so store these bytes beside
+// the key and send them with [Client.Do]. Its errors match
+// [ErrInvalidArgument].
 func JSONBody(v any) (RawBody, error) {
 	body, err := encodeBody(v)
 	if err != nil {
@@ -119,18 +120,20 @@ func (p *payload) copyTo(w io.Writer) error {
 	return nil
 }
 
-// unreadableBody is a fault in the caller's content, which a retry would not mend.
+// unreadableBody is a fault in the caller's content, which a retry would not fix.
 type unreadableBody struct{ err error }
 
 func (u *unreadableBody) Error() string { return "the request's body cannot be read: " + u.err.Error() }
 func (u *unreadableBody) Unwrap() error { return u.err }
 
-// Upload is a body for [Client.Do] that is never held in memory. It is sent with a
-// Content-Length, and is the same bytes on every attempt, in every process and in
-// every release. So a restarted job can send it again under the same key.
+// Upload is a body for [Client.Do] that is read from a file or similar, and is
+// never held in memory. It is sent with a Content-Length. Its bytes are the
+// same on every attempt, in every process and in every release, so a restarted
+// job can send it again under the same idempotency key.
 //
-// While it is being sent, the attempt timeout counts only time with no progress.
-// Content that is unreadable, or shorter than Size, ends the call with no retry.
+// While an upload is being sent, the attempt timeout counts only the time in
+// which it makes no progress. If the content cannot be read, or is shorter than
+// Size, the call fails without a retry.
 type Upload struct {
 	// Content is read from its start, once for each attempt. It is typically an
 	// *os.File. It must not change during the call, and the SDK does not close it.
@@ -140,9 +143,10 @@ type Upload struct {
 	// ContentType describes Content. The default is application/octet-stream.
 	ContentType string
 
-	// With a Field, the body is multipart/form-data: the values of Form, sorted by
-	// name, and then Content as a file in that field. FileName defaults to Field.
-	// Content is then read once more before the first attempt, to make the boundary.
+	// If Field is set, the body is multipart/form-data. It has the values of
+	// Form, sorted by name, and then Content as a file in that field. FileName
+	// defaults to Field. Content is then read one extra time before the first
+	// attempt, to compute the boundary.
 	Field, FileName string
 	Form            map[string]string
 }

@@ -9,69 +9,78 @@ import (
 	"github.com/sursa-go/sursa/internal/endpoint"
 )
 
-// Card is a unit of knowledge. All its fields are assumed:
+// Card is one piece of content that Sursa stores for you. Sursa's documentation
+// does not confirm these fields:
 //
 //	ID, Title, BodyMarkdown, ExternalID, Status string
 //	Metadata                                    Metadata
 //	CreatedAt, UpdatedAt                        Timestamp
 type Card = gen.Card
 
-// CreateTextCardRequest is a new card.
+// CreateTextCardRequest describes a new card. Sursa's documentation does not
+// confirm the two optional fields.
 //
 //	Title, BodyMarkdown string
-//	ExternalID          string   // optional, assumed: your own ID, unique among cards
-//	Metadata            Metadata // optional, assumed
+//	ExternalID          string   // optional: your own ID, which no other card may have
+//	Metadata            Metadata // optional
 type CreateTextCardRequest = gen.CreateTextCardRequest
 
-// UpsertCardRequest is the whole content of a card. All its fields are assumed:
+// UpsertCardRequest holds the whole content of a card. Sursa's documentation
+// does not confirm these fields:
 //
 //	Title, BodyMarkdown string
 //	Metadata            Metadata // optional
 type UpsertCardRequest = gen.UpsertCardRequest
 
-// UpdateCardRequest changes the fields that are not nil. All are assumed:
+// UpdateCardRequest changes the fields that are not nil, and leaves the others
+// as they are. Sursa's documentation does not confirm these fields:
 //
 //	Title, BodyMarkdown *string                   // such as new("Refunds")
 //	ExternalID          nullable.Nullable[string] // null clears it
 //	Metadata            Metadata                  // sent even if empty
 type UpdateCardRequest = gen.UpdateCardRequest
 
-// ListCardsParams selects a page of cards.
+// ListCardsParams selects a page of cards. Sursa's documentation does not
+// confirm Limit.
 //
-//	Cursor string // optional: the NextCursor of the page before
-//	Limit  int    // optional, assumed: the most items on a page
+//	Cursor string // optional: the NextCursor of the previous page
+//	Limit  int    // optional: the largest number of cards on a page
 type ListCardsParams = gen.ListCardsParams
 
-// CardPage is one page of cards. Both its fields are assumed:
+// CardPage is one page of cards. Sursa's documentation does not confirm these
+// fields:
 //
 //	Items      []Card
 //	NextCursor string // empty on the last page
 type CardPage = gen.CardPage
 
-// Metadata is your own JSON object, a map[string]any. In a reply its numbers
-// are [encoding/json.Number], so they stay exact.
+// Metadata is a JSON object of your own, as a map[string]any. Numbers in a
+// reply are decoded as [encoding/json.Number], so that large ones stay exact.
 type Metadata = gen.Metadata
 
-// Timestamp is a time in a reply. One without a zone is UTC.
+// Timestamp is a time in a reply. A time with no zone is read as UTC. A value
+// that cannot be read as a time does not fail the call.
 //
 //	time.Time
-//	Unparsed string // the JSON of a value that is no time; Time is then zero
+//	Unparsed string // the JSON of a value that could not be read; Time is then zero
 type Timestamp = gen.Timestamp
 
-// CardService is [Client.Cards].
+// CardService creates, reads, updates and deletes cards.
 type CardService struct{ client *Client }
 
-// CreateText creates a card from Markdown. Its retries share one idempotency key,
-// so they do not repeat a saved write. The shape of the reply is assumed.
+// CreateText creates a card from Markdown. All its attempts use one idempotency
+// key, so a retry does not create a second card. Sursa's documentation does not
+// confirm the fields of the reply.
 func (s *CardService) CreateText(ctx context.Context, req CreateTextCardRequest, opts ...CallOption) (*Card, error) {
 	return endpoint.Call(ctx, clientOf(s).Do, endpoint.Request{
 		Name: "Cards.CreateText", Method: http.MethodPost, Route: "/v1/cards/text", Body: req,
 	}, checkCard, opts)
 }
 
-// UpsertByExternalID creates or replaces the card that has your ID. It needs no
-// key, so it is safe to repeat at any time: use it to sync records. The fields
-// of the request and the reply are assumed.
+// UpsertByExternalID creates or replaces the card that has your own ID. It
+// needs no idempotency key and is safe to repeat at any time, so use it to keep
+// records in sync. Sursa's documentation does not confirm the fields of the
+// request or the reply.
 func (s *CardService) UpsertByExternalID(ctx context.Context, externalID string, req UpsertCardRequest, opts ...CallOption) (*Card, error) {
 	return endpoint.Call(ctx, clientOf(s).Do, endpoint.Request{
 		Name: "Cards.UpsertByExternalID", Method: http.MethodPut,
@@ -79,37 +88,43 @@ func (s *CardService) UpsertByExternalID(ctx context.Context, externalID string,
 	}, checkCard, opts)
 }
 
-// Get returns a card, or an error that matches [ErrNotFound]. The route is assumed.
+// Get returns a card. If there is no such card, the error matches
+// [ErrNotFound]. Sursa's documentation does not confirm this route.
 func (s *CardService) Get(ctx context.Context, id string, opts ...CallOption) (*Card, error) {
 	return endpoint.Call(ctx, clientOf(s).Do, endpoint.Request{
 		Name: "Cards.Get", Method: http.MethodGet, Route: "/v1/cards/{id}", IDs: []string{id},
 	}, checkCard, opts)
 }
 
-// Update changes a card, under a key. The route is assumed.
+// Update changes some fields of a card. It is sent with an idempotency key, so
+// a retry does not make the change twice. Sursa's documentation does not
+// confirm this route.
 func (s *CardService) Update(ctx context.Context, id string, req UpdateCardRequest, opts ...CallOption) (*Card, error) {
 	return endpoint.Call(ctx, clientOf(s).Do, endpoint.Request{
 		Name: "Cards.Update", Method: http.MethodPatch, Route: "/v1/cards/{id}", IDs: []string{id}, Body: req,
 	}, checkCard, opts)
 }
 
-// Delete deletes a card. A 404 is [ErrNotFound], unless an earlier attempt may
-// have deleted the card: then it is success. The route is assumed.
+// Delete deletes a card. If there is no such card, the error matches
+// [ErrNotFound]. If an earlier attempt may have deleted the card, the API's 404
+// counts as success. Sursa's documentation does not confirm this route.
 func (s *CardService) Delete(ctx context.Context, id string, opts ...CallOption) error {
 	return endpoint.Into(ctx, clientOf(s).Do, endpoint.Request{
 		Name: "Cards.Delete", Method: http.MethodDelete, Route: "/v1/cards/{id}", IDs: []string{id},
 	}, nil, opts)
 }
 
-// List returns one page of cards. The route is assumed.
+// List returns one page of cards. Sursa's documentation does not confirm this
+// route.
 func (s *CardService) List(ctx context.Context, params ListCardsParams, opts ...CallOption) (*CardPage, error) {
 	return endpoint.List(ctx, clientOf(s).Do, endpoint.Request{
 		Name: "Cards.List", Method: http.MethodGet, Route: "/v1/cards", Query: pageQuery(params.Cursor, params.Limit),
 	}, func(page *CardPage) *[]Card { return &page.Items }, checkCard, opts)
 }
 
-// All yields every card from params.Cursor on, and holds one page at a time.
-// Each page is a call of [CardService.List]. An error ends the loop.
+// All iterates over every card, starting at params.Cursor. It calls
+// [CardService.List] for each page, and holds one page in memory at a time. An
+// error ends the loop.
 func (s *CardService) All(ctx context.Context, params ListCardsParams, opts ...CallOption) iter.Seq2[Card, error] {
 	return paginate("Cards.List", "/v1/cards", params.Cursor, func(cursor string) (*CardPage, error) {
 		return s.List(ctx, ListCardsParams{Cursor: cursor, Limit: params.Limit}, opts...)

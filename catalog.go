@@ -7,12 +7,13 @@ import (
 	"github.com/sursa-go/sursa/internal/endpoint"
 )
 
-// CatalogService is [Client.Catalog].
+// CatalogService looks things up in Sursa's catalog.
 type CatalogService struct{ client *Client }
 
-// Resolve posts in to /v1/catalog/resolve and decodes the reply into out. Their
-// shapes are not known, so both are yours, as for [Client.Do]. It only reads, so
-// it has no key and is retried freely.
+// Resolve posts in to /v1/catalog/resolve and decodes the reply into out.
+// Sursa's documentation does not describe either body, so you supply both
+// types, as you would to [Client.Do]. The call only reads, so it has no
+// idempotency key and is always safe to retry.
 func (s *CatalogService) Resolve(ctx context.Context, in, out any, opts ...CallOption) error {
 	return endpoint.Into(ctx, clientOf(s).Do, endpoint.Request{
 		Name: "Catalog.Resolve", Method: http.MethodPost, Route: "/v1/catalog/resolve", Body: in, ReadOnly: true,

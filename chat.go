@@ -10,51 +10,61 @@ import (
 	"github.com/sursa-go/sursa/internal/endpoint"
 )
 
-// ChatRequest is a question. The call adds its key to the body as request_id.
-// Both fields are assumed:
+// ChatRequest is a question to answer from the cards. The call adds its
+// idempotency key to the body, as request_id. Sursa's documentation does not
+// confirm these fields:
 //
 //	Question       string
-//	ConversationID string // optional: that of an earlier answer, to go on from it
+//	ConversationID string // optional: taken from an earlier answer, to continue from it
 type ChatRequest = gen.ChatRequest
 
-// ChatSource is a card that an answer rests on. Both its fields are assumed:
+// ChatSource is a card that an answer is based on. Sursa's documentation does
+// not confirm these fields:
 //
 //	CardID, Title string
 type ChatSource = gen.ChatSource
 
-// The types of [ChatEvent] that are known. All are assumed.
+// These are the types of [ChatEvent] that the SDK decodes. Sursa's documentation
+// does not confirm them.
 const (
 	ChatEventDelta   = "delta"   // Text is the next piece of the answer
 	ChatEventSources = "sources" // Sources replaces any earlier ones
 	ChatEventDone    = "done"    // the last event; it has the ConversationID
 )
 
-// ChatEvent is one event of an answer. One of an unknown type has only Type and Data.
+// ChatEvent is one event of a streamed answer. If the SDK does not know its
+// type, only Type and Data are set.
 type ChatEvent struct {
 	Type, Text, ConversationID string
 	Sources                    []ChatSource
-	Data                       json.RawMessage // the event's data, less any text that a resumed stream repeats
+	Data                       json.RawMessage // the event's data, without any text that was already delivered
 }
 
-// ChatAnswer is a whole answer.
+// ChatAnswer is a complete answer, with the cards that it is based on.
 type ChatAnswer struct {
 	Text, ConversationID string
 	Sources              []ChatSource
 }
 
-// ChatService is [Client.Chat]. The events are assumed, and so is that the server
-// repeats its answer to a repeated request_id. An event may have up to 1 MiB, and
-// the text of an answer 32 MiB; more is [ErrUnexpectedResponse].
+// ChatService answers questions from the cards.
+//
+// Sursa's documentation does not confirm the events of the stream, or that a
+// repeated request_id gets the same answer. An event may have up to 1 MiB, and
+// the text of an answer up to 32 MiB. A larger one fails with
+// [ErrUnexpectedResponse].
 type ChatService struct{ client *Client }
 
-// Stream yields an answer as it arrives. Each range over it is a new call, and
-// leaving the loop closes the connection. An error is the last thing yielded.
+// Stream iterates over the events of an answer as they arrive. Each loop over
+// it makes a new call, and leaving the loop closes the connection. An error
+// ends the loop.
 //
-// A stream that is cut is asked for again, and what was delivered is skipped, so
-// the loop sees each character once. While it catches up, other events are
-// dropped, except that the latest sources follow. A different or shorter answer
-// is [ErrStreamDiverged]. When attempts run out the error is [ErrStreamIncomplete].
-// An error event is an [*APIError] with status 200, and is not retried.
+// If the stream is cut off, Stream asks again and skips the text that it has
+// already delivered, so the loop sees each character once. It drops other
+// events while it catches up, and then delivers the latest sources.
+//
+// The error is [ErrStreamDiverged] if the second answer is different or
+// shorter, and [ErrStreamIncomplete] if the attempts run out. An error event
+// from the server is not retried, and becomes an [*APIError] with status 200.
 func (s *ChatService) Stream(ctx context.Context, req ChatRequest, opts ...CallOption) iter.Seq2[ChatEvent, error] {
 	return func(yield func(ChatEvent, error) bool) {
 		if err := s.send(ctx, "Chat.Stream", req, &chatRelay{yield: yield}, opts); err != nil {
@@ -63,8 +73,9 @@ func (s *ChatService) Stream(ctx context.Context, req ChatRequest, opts ...CallO
 	}
 }
 
-// Ask returns a whole answer. It has delivered nothing when a stream is cut, so
-// it starts over, and the second answer need not match the first.
+// Ask waits for the whole answer and returns it. If the stream is cut off, Ask
+// starts over. You have seen none of the first answer, so the second does not
+// have to match it.
 func (s *ChatService) Ask(ctx context.Context, req ChatRequest, opts ...CallOption) (*ChatAnswer, error) {
 	var whole chatCollector
 	if err := s.send(ctx, "Chat.Ask", req, &whole, opts); err != nil {

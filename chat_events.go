@@ -21,7 +21,7 @@ func parseChatEvent(eventType, data string, soFar int) (ChatEvent, error) {
 		err = wire.ErrBodyTooLarge
 	}
 	if err != nil {
-		return event, fmt.Errorf("%w: a %s event: %w", ErrUnexpectedResponse, eventType, err)
+		return event, fmt.Errorf("%w: a %s event cannot be used: %w", ErrUnexpectedResponse, eventType, err)
 	}
 	return event, nil
 }

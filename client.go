@@ -12,8 +12,9 @@ import (
 	"github.com/sursa-go/sursa/internal/transport"
 )
 
-// Client calls the API. Make one with [NewClient] and share it: it is safe for
-// concurrent use, and its calls share one pool of connections.
+// Client calls the API. Make one with [NewClient] and share it. It is safe for
+// concurrent use, and its calls share one pool of connections and what they
+// learn about rate limits.
 type Client struct {
 	Cards    *CardService
 	Catalog  *CatalogService
@@ -26,9 +27,12 @@ type Client struct {
 	credential *credential
 }
 
-// NewClient returns a client. With no options it takes its API key from
-// $SURSA_API_KEY and its address from $SURSA_BASE_URL, or else calls
-// https://api.sursa.com. Its errors match [ErrInvalidArgument].
+// NewClient returns a client. By default it reads its API key from
+// $SURSA_API_KEY. It calls https://api.sursa.com, unless $SURSA_BASE_URL gives
+// another address.
+//
+// If the API key is missing or an option is not valid, the error matches
+// [ErrInvalidArgument].
 func NewClient(opts ...ClientOption) (*Client, error) {
 	c, err := newClient(opts)
 	if err != nil {
@@ -65,13 +69,16 @@ func assemble(e *engine, cred *credential) (*Client, error) {
 	return c, checkHeaders(e.defaults.headers, &e.protocol, cred)
 }
 
-// With returns a client that has c's settings and then opts, such as a tenant's
-// [WithAPIKey]. It uses c's connections, is cheap to make, and needs no closing.
-// c itself is unchanged. Hooks and headers add to those of c.
+// With returns a copy of the client with some settings changed, such as a
+// tenant's [WithAPIKey]. The copy uses the same connections, is cheap to make,
+// and does not need to be closed. Its hooks and headers are added to those of
+// c, and c itself does not change.
 //
-// Clients that come from one [NewClient] share their pacing if they have the same
-// [Client.KeyScope], and otherwise do not. With refuses [WithProtocol], and does
-// not read the environment. Its errors match [ErrInvalidArgument].
+// Clients that come from one [NewClient] slow down together under a rate limit
+// only if they have the same [Client.KeyScope].
+//
+// With does not read the environment, and does not accept [WithProtocol]. Its
+// errors match [ErrInvalidArgument].
 func (c *Client) With(opts ...ClientOption) (*Client, error) {
 	derived, err := c.orUnusable().with(opts)
 	if err != nil {
@@ -100,26 +107,28 @@ func (c *Client) with(opts []ClientOption) (_ *Client, err error) {
 	return assemble(e, cred)
 }
 
-// CloseIdleConnections closes the idle connections of the client's transport, if
-// that has a method to do so. The client, and those that share them, stay usable.
+// CloseIdleConnections closes the idle connections of the client's transport,
+// if the transport has a method of that name. Every client that uses the
+// transport can still make calls afterwards.
 func (c *Client) CloseIdleConnections() {
 	if c != nil && c.engine != nil {
 		c.engine.httpClient.CloseIdleConnections()
 	}
 }
 
-// NewPooledTransport returns the transport that a client uses when it is given
-// none. Wrap it, for example in otelhttp, or give it a proxy or a certificate,
-// and then pass it to [WithHTTPClient].
+// NewPooledTransport returns a new transport of the kind that a client uses by
+// default. You can give it a proxy or a certificate, or wrap it in something
+// like otelhttp, and then pass it to [WithHTTPClient].
 //
 // When one of its reused connections turns out to be dead, the SDK closes its
-// other idle connections, even through a wrapper. Replacing its DialContext
-// switches that off for a wrapper that has no CloseIdleConnections method.
+// other idle connections. That works even through a wrapper. If you replace its
+// DialContext, the wrapper needs a CloseIdleConnections method of its own.
 func NewPooledTransport() *http.Transport { return transport.New() }
 
-// KeyScope is equal for two clients whose idempotency keys the server keeps
-// together, which is when they have the same address and API key. It reveals
-// neither. Store it beside a key: under another scope, the key protects nothing.
+// KeyScope returns a hash of the client's address and API key, which reveals
+// neither. A server keeps the idempotency keys of each API key apart, so a key
+// protects a write only within the scope in which it was first sent. If you
+// store a key yourself, store the scope beside it.
 func (c *Client) KeyScope() string { return c.orUnusable().credential.keyScope }
 
 // Protocol returns a copy of the client's protocol, with the defaults filled in.
@@ -129,14 +138,18 @@ func (c *Client) Protocol() Protocol {
 	return p
 }
 
-// Do calls any route, with the same keys, retries and errors as a typed method.
+// Do calls any route, with the same idempotency keys, retries and errors as a
+// typed method.
 //
-// The path is already escaped, starts with the protocol's PathPrefix ("/v1" for
-// Sursa) and may have a query. The body, in, is nil, a [RawBody], an [Upload],
-// or a value to encode as JSON. The target, out, is nil, a *[]byte for the reply as it came,
-// or a pointer for [encoding/json].
+// The path must already be escaped, and may have a query. It starts with the
+// protocol's PathPrefix, which is "/v1" for Sursa.
 //
-// A 204 or an empty 202 is a success that leaves a JSON target as it was.
+// The argument in is the request's body. It may be nil, a [RawBody], an
+// [Upload], or a value to encode as JSON.
+//
+// The argument out receives the reply. It may be nil, a *[]byte that gets the
+// body as it came, or a pointer to decode JSON into. A 204 or an empty 202 is a
+// success that decodes nothing.
 func (c *Client) Do(ctx context.Context, method, path string, in, out any, opts ...CallOption) error {
 	spec, typed := in.(*endpoint.Request)
 	if !typed {

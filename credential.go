@@ -30,7 +30,7 @@ func findAPIKey(given string, p *Protocol) (string, error) {
 	case key == "":
 		return "", fmt.Errorf("no API key: set %s or use WithAPIKey", p.APIKeyEnv)
 	case !wire.IsVisibleASCII(key):
-		return "", errors.New("the API key has a space, a line end or a character that is not ASCII inside it: copy it again")
+		return "", errors.New("the API key contains a space, a line end or a character that is not ASCII: check that it was copied correctly")
 	}
 	return key, nil
 }

@@ -1,52 +1,75 @@
-// Package sursa is an independent client for the Sursa API, and for other
-// APIs that take an idempotency key in a header: see [Transport] and [Protocol].
+// Package sursa is a client for the API of Sursa, a hosted service that stores
+// your content as cards, searches them and answers questions from them. It also
+// works with other APIs that take an idempotency key in a header. It is an
+// independent project, and is not made by Sursa.
 //
-// Its retries never repeat a write that the server saved under its key. When a
-// call fails, the [*CallError] says whether the write happened, did not happen
-// or may have happened, and carries a [Receipt] that makes sending it again safe.
+// A retry never repeats a write that the server has saved, and a failed call
+// says whether its write happened.
 //
-// # Keys
+// There are two ways to use it. [NewClient] returns a typed client, with methods
+// such as [CardService.CreateText]. [NewTransport] returns an
+// [net/http.RoundTripper] to put under a client that you already have.
 //
-// A call encodes its body once and fixes its key once, before the first
-// attempt. A POST or PATCH that writes always has a key: a random one, or the
-// one given by [WithIdempotencyKey]. [DeriveIdempotencyKey] makes one that a
-// restarted process can make again.
+// # Idempotency keys
+//
+// An idempotency key is a unique string that is sent with a write. The server
+// saves its reply under the key. If the same request arrives again, the server
+// replays that reply and does not do the work twice.
+//
+// A call chooses its key and encodes its body once, before the first attempt.
+// The key is random unless you pass [WithIdempotencyKey]. Use
+// [DeriveIdempotencyKey] for a key that a restarted process can make again.
+//
+// # When a call fails
+//
+// Every failed call returns a [*CallError], and [OutcomeOf] says what became of
+// its write:
+//
+//   - [OutcomeNotApplied]: the write did not happen.
+//   - [OutcomeApplied]: the write happened, but the reply could not be used. Do
+//     not send it again.
+//   - [OutcomeUnknown]: the write may have happened. Send it again only with
+//     [WithReceipt].
 //
 // # Retry rules
 //
-// A call makes up to five attempts; see [RetryPolicy].
+// A call makes up to five attempts. [RetryPolicy] changes that and the waits.
 //
-//   - A network error, an attempt timeout, a reply that is cut or stalls, a 2xx
-//     that is an HTML page or is not the JSON that was wanted, and a gateway's
-//     408, 421 or 425 are retried with backoff: 1 s, doubling up to 60 s,
-//     jittered by ±20 %.
-//   - A 429 or a 5xx is retried after its Retry-After, never sooner and up to
-//     20 % later. If that is absent, zero, past or unreadable, backoff applies.
-//   - A 409 "in progress" is waited on under the same key. That spends
-//     MaxInProgressWait, and no attempts.
-//   - The API's 404 to a DELETE with no key, after a send that may have worked,
-//     is success.
-//   - Any other 4xx, a replayed 5xx, a certificate error and a reply over 32 MiB
-//     fail the call.
-//   - A 3xx fails the call. Redirects are never followed.
-//   - If a wait would pass the context's deadline, or Retry-After passes
-//     MaxRetryAfter, the call fails at once with the server's error.
+//   - A network error, an attempt that times out and a reply that is cut off are
+//     retried with backoff. The first wait is 1 s, and it doubles up to 60 s. Each
+//     wait varies at random by up to 20 %.
+//   - A 2xx that is an HTML page, or is not JSON where JSON is expected, is retried
+//     in the same way. So is a 408, 421 or 425 that comes from a gateway.
+//   - A 429 or a 5xx is retried after its Retry-After, never sooner and up to 20 %
+//     later. If that header is missing, zero, in the past or unreadable, the call
+//     uses backoff.
+//   - A 409 that says "in progress" makes the call wait and ask again under the same
+//     key. That counts against MaxInProgressWait, and not against MaxAttempts.
+//   - A DELETE with no key succeeds if the API answers 404 after an attempt that may
+//     have deleted the object.
+//   - Any other 4xx, a replayed 5xx, a certificate error and a reply over 32 MiB fail
+//     the call.
+//   - A 3xx fails the call. The client never follows a redirect.
+//   - The call fails at once, with the server's error, if the next wait would pass
+//     the context's deadline or if Retry-After is longer than MaxRetryAfter.
 //
 // The calls of one client also slow down together under a rate limit, and skip
-// most retries while the server is down: see [WithoutPacing].
+// most retries while the server is down. [WithoutPacing] switches that off.
 //
-// # Limits of the promise
+// # Limits
 //
-// A key protects for its lifetime, which is 24 hours at Sursa, under one API
-// key, on endpoints that save their replies. A 5xx releases the key, so a server
-// that commits a write and then answers 500 runs the retry again; an ExternalID
-// guards against that. To sync records use [CardService.UpsertByExternalID],
-// since a derived key that is sent again a day later creates a second card.
+// A key protects a write only for as long as the server remembers it, which is 24
+// hours at Sursa. It protects only under the same API key, and only on routes that
+// save their replies. A derived key that is sent again a day later creates a second
+// card, so use [CardService.UpsertByExternalID] to keep records in sync.
 //
-// # Assumed routes
+// Sursa forgets a key after a 5xx. If it commits a write and then answers 500, the
+// retry runs again. Give the card an ExternalID to guard against that.
 //
-// Sursa's API reference was not available when this package was written, and
-// the package has not been run against the live service. Each method says what
-// it assumes. [WithExtraFields], [WithResponseInto] and [Client.Do] work round
-// a wrong assumption.
+// # Routes that Sursa's documentation does not confirm
+//
+// Only Sursa's pages on errors and idempotency were available to this project, and
+// the package has not been run against the live service. Each method and type says
+// what those pages do not confirm. If a guess is wrong, you can work around it with
+// [WithExtraFields], [WithResponseInto] or [Client.Do].
 package sursa

@@ -10,51 +10,62 @@ import (
 	"unicode"
 )
 
-// Failures found on the client's side. Match them with [errors.Is].
+// These are the failures that the SDK detects itself. Match them with [errors.Is].
 var (
-	// ErrInvalidArgument is bad input, found before anything was sent.
+	// ErrInvalidArgument means that an argument or option is not valid. The
+	// call sent nothing.
 	ErrInvalidArgument = errors.New("invalid argument")
-	// ErrAttemptTimeout is an attempt that outlasted [WithAttemptTimeout] or
-	// the Timeout of the HTTP client.
+	// ErrAttemptTimeout means that an attempt took longer than
+	// [WithAttemptTimeout] or the HTTP client's Timeout allows.
 	ErrAttemptTimeout = errors.New("attempt timed out")
-	// ErrUnexpectedResponse is a 2xx that could not be used. The write may well
-	// have happened: see [OutcomeOf].
+	// ErrUnexpectedResponse means that the reply was a 2xx but could not be
+	// used. The write may have happened, so check [OutcomeOf].
 	ErrUnexpectedResponse = errors.New("unexpected response")
-	// ErrKeyExpired ends a call whose outcome is unknown once 23/24 of its key's
-	// lifetime has passed since the first send. Another could repeat the write.
+	// ErrKeyExpired means that the write may have happened, and the server is
+	// about to forget its idempotency key. Another attempt could repeat the
+	// write, so none is made. A key counts as expired after 23/24 of its
+	// lifetime, which at Sursa is 23 hours after the first attempt.
 	ErrKeyExpired = errors.New("the idempotency key is too old to send again: check whether the write happened")
-	// ErrKeyScopeChanged is a [Receipt] of a write that may have been applied under
-	// another API key or address. Its key protects nothing here, so nothing is sent.
-	ErrKeyScopeChanged = errors.New("the write may have been sent under another API key or address, where its idempotency key belongs: " +
-		"send it with those, or check whether the write happened")
-	// ErrStreamIncomplete is a stream that began and was never read to its end.
+	// ErrKeyScopeChanged means that a [Receipt] is for a write that may have
+	// happened under another API key or address. Its idempotency key would not
+	// protect the write under this one, so nothing is sent.
+	ErrKeyScopeChanged = errors.New("the write may have been sent under another API key or address, so its idempotency key does not protect it here: " +
+		"send it with the original ones, or check whether the write happened")
+	// ErrStreamIncomplete means that a stream began but did not reach its end.
 	ErrStreamIncomplete = errors.New("the stream ended early")
-	// ErrStreamDiverged is a resumed stream that does not repeat the text that
-	// was already delivered.
+	// ErrStreamDiverged means that a stream was cut off, and the answer to the
+	// retry did not start with the text that had already been delivered.
 	ErrStreamDiverged = errors.New("the resumed stream gave a different answer: discard the text so far, and ask again")
 )
 
-// IsRetryable reports whether the same call, under the same key, could succeed later.
+// IsRetryable reports whether the call could succeed if it is sent again later.
+// Send it with the same request and [WithReceipt].
 func IsRetryable(err error) bool {
 	e, ok := errors.AsType[*CallError](err)
 	return ok && e.Retryable
 }
 
-// CallError is the error of every failed call.
+// CallError is the error that every failed call returns. Get it with
+// [errors.As] or [errors.AsType].
 type CallError struct {
-	Operation, Method, Path string // as in [Call]
+	// Operation, Method and Path identify the call, as they do in [Call].
+	Operation, Method, Path string
 
-	// IdempotencyKey is the call's key, or empty if it has none. If the call
-	// moved on to other keys (see [ActionRetryNewKey]), this is the first.
+	// IdempotencyKey is the key of the call's first attempt, or is empty if the
+	// call has none. Later attempts have the same key, except after
+	// [ActionRetryNewKey].
 	IdempotencyKey string
 	// Receipt lets [WithReceipt] send the call again safely. It is zero for a read.
 	Receipt Receipt
-	// Attempts is 0 if nothing was tried. Waits on a key count, so it may pass MaxAttempts.
-	Attempts  int
-	Outcome   Outcome
-	Retryable bool // see [IsRetryable]
-	// Err matches the last [*APIError], the transport's last error and the
-	// context's error, whichever there were.
+	// Attempts is how many attempts the call made, which may be none. It includes
+	// those that were answered "in progress", so it can be more than MaxAttempts.
+	Attempts int
+	// Outcome says whether the write happened.
+	Outcome Outcome
+	// Retryable is true if the call could succeed when it is sent again later.
+	Retryable bool
+	// Err is the cause. It wraps the last [*APIError], the last network error and
+	// the context's error, if the call had them.
 	Err error
 
 	onlyReads bool
@@ -63,7 +74,8 @@ type CallError struct {
 // Unwrap returns Err.
 func (e *CallError) Unwrap() error { return e.Err }
 
-// Error is one line: the operation, the causes, the attempts, the outcome and what to do.
+// Error returns one line with the operation, the causes and the number of
+// attempts. For a write it adds the outcome and, where it can, what to do next.
 func (e *CallError) Error() string {
 	operation := e.Operation
 	if operation == operationDo || operation == operationTransport {

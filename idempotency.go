@@ -11,8 +11,9 @@ import (
 	"github.com/google/uuid"
 )
 
-// NewIdempotencyKey returns a random key, a UUID v4. A call that is given no
-// key makes one of these. Make your own to store it before you send.
+// NewIdempotencyKey returns a random key, which is a version 4 UUID. A call
+// makes one of these itself if you give it no key. Make your own if you want to
+// store the key before you send the write.
 func NewIdempotencyKey() string {
 	// uuid.New reads a source that the host program can replace with a seeded one.
 	var id uuid.UUID
@@ -22,11 +23,12 @@ func NewIdempotencyKey() string {
 }
 
 // DeriveIdempotencyKey returns the same key whenever it is given the same
-// arguments, so a restarted job sends the key that it sent before. Pass what
-// identifies the write, such as an order's ID.
+// arguments, so a restarted job sends the key that it sent before. Pass values
+// that identify the write, such as an order's ID.
 //
-// The key is the lower-case hex SHA-256 of the arguments, each written as a
-// netstring: ("sync", "42") hashes "4:sync,2:42,". That will never change.
+// The key is the SHA-256 of the arguments, in lower-case hex. Each argument is
+// written as a netstring, so ("sync", "42") hashes "4:sync,2:42,". No release
+// will change this.
 func DeriveIdempotencyKey(operation string, parts ...string) string {
 	text := fmt.Appendf(nil, "%d:%s,", len(operation), operation)
 	for _, part := range parts {

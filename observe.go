@@ -10,30 +10,31 @@ import (
 	"github.com/sursa-go/sursa/internal/pace"
 )
 
-// Call identifies a call to a hook.
+// Call tells a hook which call it is being run for.
 type Call struct {
-	Operation string // such as "Cards.CreateText"; else "Do", "Transport" or the name from [WithOperation]
+	Operation string // such as "Cards.CreateText", "Do", "Transport" or the name given to [WithOperation]
 	Method    string
 	Path      string // escaped, without the query
 	BaseURL   string // the client's address, which Path follows
 }
 
-// Attempt describes one send to a hook.
+// Attempt tells a hook about one attempt of a call, after that attempt has
+// ended.
 type Attempt struct {
 	Call
 	BaseURL    string // the same as Call.BaseURL
-	Number     int    // from 1
+	Number     int    // 1 for the first attempt
 	StatusCode int    // 0 if no reply came
 
-	IdempotencyKey string // the one that this attempt sent
+	IdempotencyKey string // the key that this attempt sent
 	RequestID      string
 	Replayed       bool
 	WillRetry      bool
 
 	Start    time.Time
 	Duration time.Duration
-	Paced    time.Duration // spent before Start, waiting for a turn or on skipped retries
-	Wait     time.Duration // to be spent before the next attempt
+	Paced    time.Duration // how long pacing held the attempt back, including any skipped retries
+	Wait     time.Duration // how long the call will wait before its next attempt
 	Err      error         // nil on success; matches an *APIError if the server sent one
 }
 

@@ -20,15 +20,16 @@ type ClientOption interface{ applyToClient(*clientConfig) error }
 // A CallOption configures one call.
 type CallOption interface{ applyToCall(*callConfig) error }
 
-// An Option configures every call of a client, or one call.
+// An Option can be given to a client, where it applies to every call, or to one
+// call.
 type Option interface {
 	ClientOption
 	CallOption
 }
 
-// WithAPIKey sets the API key, in place of $SURSA_API_KEY. White space around
-// it is trimmed. An empty key is an error and does not fall back on the
-// environment, which may hold another account's.
+// WithAPIKey sets the API key, instead of reading it from $SURSA_API_KEY. White
+// space around the key is trimmed. An empty key is an error. It does not fall
+// back on the environment, which may hold the key of another account.
 func WithAPIKey(key string) ClientOption {
 	return clientOption(func(c *clientConfig) error {
 		c.apiKey = key
@@ -36,8 +37,9 @@ func WithAPIKey(key string) ClientOption {
 	})
 }
 
-// WithBaseURL sets the address, in place of $SURSA_BASE_URL. It may end in
-// "/v1" or "/", and may not have a user, a query or a fragment.
+// WithBaseURL sets the API's address, instead of reading it from
+// $SURSA_BASE_URL. The address may end in "/v1" or "/". It may not have a user
+// name, a query or a fragment.
 func WithBaseURL(address string) ClientOption {
 	return clientOption(func(c *clientConfig) error {
 		c.baseURL = address
@@ -45,9 +47,10 @@ func WithBaseURL(address string) ClientOption {
 	})
 }
 
-// WithHTTPClient sends through the client's Transport and Jar, and never
-// modifies it. Its Timeout bounds each attempt, except of a stream. Its
-// CheckRedirect is not used, since redirects are never followed.
+// WithHTTPClient sends requests through the Transport and Jar of your HTTP
+// client, which is never modified. Its Timeout limits each attempt, except for
+// a chat stream. Its CheckRedirect is not used, because the SDK never follows a
+// redirect.
 func WithHTTPClient(client *http.Client) ClientOption {
 	return clientOption(func(c *clientConfig) error {
 		c.httpClient = client
@@ -55,10 +58,12 @@ func WithHTTPClient(client *http.Client) ClientOption {
 	})
 }
 
-// WithLogger logs each attempt, at Warn if it will be retried and otherwise at
-// Debug. A call that ends with an unknown outcome, or gives up retrying, gets one
-// more record at Warn. Changes in pacing are logged too. Records hold no header
-// and no body. By default nothing is logged.
+// WithLogger sets a logger. By default nothing is logged.
+//
+// An attempt is logged at Warn if it will be retried, and otherwise at Debug. A
+// call that ends with an unknown outcome, or gives up retrying, gets one more
+// record at Warn. Changes in pacing are logged too. No record contains a header
+// or a body.
 func WithLogger(logger *slog.Logger) ClientOption {
 	return clientOption(func(c *clientConfig) error {
 		c.logger = logger
@@ -66,9 +71,9 @@ func WithLogger(logger *slog.Logger) ClientOption {
 	})
 }
 
-// WithProtocol makes a client of another API than Sursa's, to be called with
-// [Client.Do]. The client then reads none of Sursa's environment variables. A
-// client has one protocol, so a second is an error.
+// WithProtocol makes a client for an API other than Sursa's, which you call
+// with [Client.Do]. The client then reads only the environment variables that
+// the protocol names. Giving a client a second protocol is an error.
 func WithProtocol(protocol Protocol) ClientOption {
 	return clientOption(func(c *clientConfig) error {
 		if c.protocol != nil {
@@ -79,10 +84,12 @@ func WithProtocol(protocol Protocol) ClientOption {
 	})
 }
 
-// WithoutPacing makes each call mind only its own replies. By default a client's
-// calls learn from each other: they slow down together to the rate that a limit
-// allows, pause together for a long Retry-After, and skip most retries while the
-// server is down.
+// WithoutPacing switches pacing off, so that each call reacts only to its own
+// replies.
+//
+// By default, the calls of a client learn from each other. They slow down
+// together to the rate that a limit allows, pause together for a long
+// Retry-After, and skip most retries while the server is down.
 func WithoutPacing() ClientOption {
 	return clientOption(func(c *clientConfig) error {
 		c.withoutPacing = true
@@ -90,15 +97,17 @@ func WithoutPacing() ClientOption {
 	})
 }
 
-// WithRetryPolicy changes the fields of the retry policy that are not zero.
+// WithRetryPolicy changes the retry settings. It changes only those that are
+// not zero in policy.
 func WithRetryPolicy(policy RetryPolicy) Option {
 	return option(func(s *settings) error { return s.policy.override(policy) })
 }
 
-// WithAttemptTimeout bounds each attempt, from the dial to the last byte of the
-// reply. The default is 30 s. On a stream it is the longest time with no byte.
-// While an [Upload] is being sent, it is the longest time with no progress. To
-// bound a whole call, use [WithCallTimeout].
+// WithAttemptTimeout limits each attempt, from connecting to the last byte of
+// the reply. The default is 30 s. To limit a whole call, use [WithCallTimeout].
+//
+// For a chat stream, it is the longest time to wait for the next byte. While an
+// [Upload] is being sent, it is the longest time with no progress.
 func WithAttemptTimeout(timeout time.Duration) Option {
 	return option(func(s *settings) error {
 		s.attemptTimeout = timeout
@@ -106,8 +115,9 @@ func WithAttemptTimeout(timeout time.Duration) Option {
 	})
 }
 
-// WithCallTimeout bounds a whole call, with its waits, exactly as a deadline on
-// its context would. By default there is none. Each page of a list is a call.
+// WithCallTimeout limits a whole call, including its waits, just as a deadline
+// on its context would. By default there is no limit. Each page of a list is a
+// separate call.
 func WithCallTimeout(timeout time.Duration) Option {
 	return option(func(s *settings) error {
 		s.callTimeout = timeout
@@ -115,8 +125,9 @@ func WithCallTimeout(timeout time.Duration) Option {
 	})
 }
 
-// WithHeader sets a request header, over any earlier value. It refuses those
-// that carry the API key and the idempotency key, and those that net/http owns.
+// WithHeader sets a request header, and replaces any earlier value. It is an
+// error to set a header that carries the API key or the idempotency key, or one
+// that net/http manages, such as Content-Length.
 func WithHeader(name, value string) Option {
 	return option(func(s *settings) error {
 		s.headers = append(slices.Clip(s.headers), wire.Field{Name: http.CanonicalHeaderKey(name), Value: value})
@@ -124,8 +135,9 @@ func WithHeader(name, value string) Option {
 	})
 }
 
-// WithAttemptHook calls hook after each attempt, on the caller's goroutine.
-// Hooks add up, and the client's run before the call's.
+// WithAttemptHook calls hook after each attempt, on the goroutine that made the
+// call. You can give several hooks. Those of the client run before those of the
+// call.
 func WithAttemptHook(hook func(context.Context, Attempt)) Option {
 	return option(func(s *settings) error {
 		if hook == nil {
@@ -136,9 +148,11 @@ func WithAttemptHook(hook func(context.Context, Attempt)) Option {
 	})
 }
 
-// WithCallHook calls hook before each call. The call runs under the context
-// that the hook returns, and ends by calling the function that it returns with
-// a Response that is never nil. Hooks nest, with the first given outermost.
+// WithCallHook calls hook before each call. The hook returns a context, under
+// which the call runs, and a function, which is called when the call ends. That
+// function gets a Response that is never nil, and the call's error.
+//
+// You can give several hooks. The first to be given starts first and ends last.
 func WithCallHook(hook func(context.Context, Call) (context.Context, func(*Response, error))) Option {
 	return option(func(s *settings) error {
 		if hook == nil {
@@ -149,9 +163,9 @@ func WithCallHook(hook func(context.Context, Call) (context.Context, func(*Respo
 	})
 }
 
-// WithIdempotencyKey sends the call under key instead of a random one. A key is
-// 1 to 255 printable ASCII characters with no space at either end. On a method
-// that takes no key, it is checked and not sent.
+// WithIdempotencyKey sends the call with your key instead of a random one. A
+// key has 1 to 255 printable ASCII characters, with no space at either end. If
+// the route takes no key, the key is checked but not sent.
 func WithIdempotencyKey(key string) CallOption {
 	return callOption(func(c *callConfig) error {
 		if err := checkKey(key); err != nil {
@@ -163,15 +177,17 @@ func WithIdempotencyKey(key string) CallOption {
 }
 
 // WithReceipt sends a failed call again safely. Pass the [CallError.Receipt] of
-// that call, and the same request. It works for every method, with or without
-// a key, and the zero Receipt changes nothing.
+// that call, and make the same request. It works for every method, with or
+// without an idempotency key. The zero Receipt changes nothing, so the same
+// code can make the first call.
 //
-// If the earlier call may have been applied, a failure of this one never says
-// [OutcomeNotApplied]. The write is then not sent if that could repeat it: see
-// [ErrKeyExpired] and [ErrKeyScopeChanged]. A POST or PATCH with no key is never
-// sent again either, and fails with [ErrInvalidArgument].
+// If the earlier call may have been applied, this one never reports
+// [OutcomeNotApplied]. It also sends nothing if that could repeat the write.
+// The error is then [ErrKeyExpired] or [ErrKeyScopeChanged], or
+// [ErrInvalidArgument] for a POST or PATCH that has no key.
 //
-// It cannot be combined with [WithIdempotencyKey] or [WithResend]. A read ignores it.
+// It cannot be combined with [WithIdempotencyKey] or [WithResend]. A call that
+// only reads ignores it.
 func WithReceipt(receipt Receipt) CallOption {
 	return callOption(func(c *callConfig) error {
 		if receipt.isZero() {
@@ -185,12 +201,13 @@ func WithReceipt(receipt Receipt) CallOption {
 	})
 }
 
-// WithResend says that an earlier call may have sent this write at firstSent. If
-// the route takes a key, pass that call's key with [WithIdempotencyKey].
+// WithResend says that an earlier call may have sent this write at firstSent.
+// If the route takes an idempotency key, pass the earlier call's key with
+// [WithIdempotencyKey].
 //
-// It acts like [WithReceipt], but cannot notice that the API key has changed,
-// after which the write would be made twice. Use it only when you have no
-// receipt, such as for a derived key after a crash.
+// It works like [WithReceipt], but it cannot notice that the API key has
+// changed. In that case the write could be made twice. Use it only when you
+// have no receipt, for example with a derived key after a crash.
 func WithResend(firstSent time.Time) CallOption {
 	return callOption(func(c *callConfig) error {
 		c.resend = &firstSent
@@ -219,8 +236,8 @@ func WithOperation(name string) CallOption {
 	})
 }
 
-// WithExtraFields merges fields into the top level of the JSON body, over its
-// own fields. It cannot replace a chat's request_id.
+// WithExtraFields adds fields to the top level of the JSON body. They replace
+// any fields of the same names, except for a chat's request_id.
 func WithExtraFields(fields map[string]any) CallOption {
 	return callOption(func(c *callConfig) error {
 		c.addFields(fields)
@@ -228,9 +245,12 @@ func WithExtraFields(fields map[string]any) CallOption {
 	})
 }
 
-// WithReadOnly tells [Client.Do] that a POST only reads, as a report does. It
-// then has no key, is retried freely, and is never applied. On a typed write,
-// on PUT, PATCH or DELETE, or beside a key, it is [ErrInvalidArgument].
+// WithReadOnly tells [Client.Do] or [Track] that a POST only reads, as a
+// request for a report does. The call then has no idempotency key and is always
+// safe to retry.
+//
+// The call fails with [ErrInvalidArgument] if it is a typed method that writes,
+// if it is a PUT, PATCH or DELETE, or if it is also given a key.
 func WithReadOnly() CallOption {
 	return callOption(func(c *callConfig) error {
 		c.readOnly = true

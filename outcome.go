@@ -5,18 +5,21 @@ import (
 	"time"
 )
 
-// Outcome says whether a failed call's write happened. It covers the sends of
-// that call alone, unless the call was made with [WithReceipt] or [WithResend].
+// Outcome says whether the write of a failed call happened. It covers the
+// attempts of that call only. If the call was made with [WithReceipt] or
+// [WithResend], it covers the earlier calls too.
 type Outcome int
 
 const (
-	// OutcomeUnknown means that the write may have happened. Send it again only
-	// with its [Receipt].
+	// OutcomeUnknown means that the write may have happened. To send it again,
+	// pass its [Receipt] to [WithReceipt].
 	OutcomeUnknown Outcome = iota
-	// OutcomeNotApplied means that nothing was sent, that every send was
-	// refused, or that the call only reads.
+	// OutcomeNotApplied means that the write did not happen, because nothing
+	// was sent or the server refused every attempt. A call that only reads has
+	// this outcome too.
 	OutcomeNotApplied
-	// OutcomeApplied means that the write happened, though its reply was of no use.
+	// OutcomeApplied means that the write happened, although its reply could
+	// not be used. Do not send it again.
 	OutcomeApplied
 )
 
@@ -32,8 +35,9 @@ func (o Outcome) String() string {
 	}
 }
 
-// OutcomeOf says whether the write behind err happened. It is [OutcomeApplied]
-// for nil, and [OutcomeUnknown] for an error that holds no [*CallError].
+// OutcomeOf says whether the write of the call that returned err happened. It
+// returns [OutcomeApplied] if err is nil, and [OutcomeUnknown] if err does not
+// wrap a [*CallError].
 func OutcomeOf(err error) Outcome {
 	if err == nil {
 		return OutcomeApplied
@@ -44,13 +48,15 @@ func OutcomeOf(err error) Outcome {
 	return OutcomeUnknown
 }
 
-// Receipt is all that a later call needs to send a failed one again safely. Take
-// it from [CallError.Receipt] and pass it to [WithReceipt], in this process or
-// another. It holds no secret, and every later release will read its JSON.
+// Receipt holds what is needed to send a failed call again safely. Take it from
+// [CallError.Receipt] and pass it to [WithReceipt], in this process or another.
+// It contains no secret. You can store it as JSON, and every later release will
+// read it.
 type Receipt struct {
 	// Key is the call's idempotency key. It is empty if the route takes none.
 	Key string `json:"key,omitempty"`
-	// FirstSent is when the write was first sent. It is zero if no send can have been applied.
+	// FirstSent is when the write was first sent. It is zero if the write is
+	// known not to have happened.
 	FirstSent time.Time `json:"first_sent,omitzero"`
 	// KeyScope is the [Client.KeyScope] under which the write was sent.
 	KeyScope string `json:"key_scope,omitempty"`

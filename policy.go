@@ -10,24 +10,27 @@ import (
 	"github.com/sursa-go/sursa/internal/pace"
 )
 
-// RetryPolicy bounds the retries of a call. A zero field keeps the value in
-// force, and a negative one is an error. By default a call that keeps failing
-// waits about 1, 2, 4 and 8 s between its five attempts.
+// RetryPolicy limits the retries of a call. A field that is zero leaves the
+// current setting unchanged, and a negative one is an error. By default, a call
+// that keeps failing waits about 1, 2, 4 and 8 s between its five attempts.
 type RetryPolicy struct {
-	// MaxAttempts counts the first attempt too. The default is 5. With 1 the
-	// client neither retries nor waits. When a reused connection turns out to be
-	// dead, net/http may still send a write once more, if that is safe.
+	// MaxAttempts is the number of attempts, including the first. The default
+	// is 5. With 1, the client neither retries nor waits. Even then, net/http
+	// may send a write once more if a reused connection turns out to be dead
+	// and the write is safe to repeat.
 	MaxAttempts int
-	// BaseDelay is the first backoff. Each later one is twice as long, and all
-	// are jittered by ±20 %. The default is 1 s.
+	// BaseDelay is the wait before the first retry. Each later wait is twice as
+	// long, and each varies at random by up to 20 %. The default is 1 s.
 	BaseDelay time.Duration
-	// MaxDelay caps the backoff, before jitter. The default is 60 s.
+	// MaxDelay is the longest of those waits, before the random variation. The
+	// default is 60 s.
 	MaxDelay time.Duration
-	// MaxRetryAfter is the longest Retry-After that is waited for. A longer one
-	// ends the call at once. The default is 2 min.
+	// MaxRetryAfter is the longest Retry-After that a call waits for. If the
+	// server asks for more, the call fails at once. The default is 2 minutes.
 	MaxRetryAfter time.Duration
-	// MaxInProgressWait is the time, in all, that is spent on a key whose first
-	// request still runs. Those tries spend no attempts. The default is 2 min.
+	// MaxInProgressWait is the total time that a call waits while the server
+	// says that an earlier request with its key is still in progress. Those
+	// requests do not count against MaxAttempts. The default is 2 minutes.
 	MaxInProgressWait time.Duration
 }
 
@@ -53,7 +56,7 @@ func (p *RetryPolicy) override(with RetryPolicy) error {
 
 func overrideField[T int | time.Duration](name string, field *T, value T) error {
 	if value < 0 {
-		return fmt.Errorf("RetryPolicy.%s is negative: make it positive, or zero to keep the value in force", name)
+		return fmt.Errorf("RetryPolicy.%s is negative: make it positive, or zero to keep the current setting", name)
 	}
 	*field = cmp.Or(value, *field)
 	return nil
@@ -175,10 +178,10 @@ type budget struct {
 	attempts   int
 	polls      int           // "in progress" answers
 	inProgress time.Duration // spent on those
-	links      int           // successor keys
+	successors int           // keys tried after the first
 }
 
-const maxLinks = 100
+const maxSuccessors = 100
 
 type decision struct {
 	retry         bool
@@ -189,23 +192,23 @@ type decision struct {
 }
 
 var (
-	errRetryAfterTooLong = errors.New("not retried, since Retry-After is longer than MaxRetryAfter")
-	errPastDeadline      = errors.New("not retried, since the wait would pass the context's deadline")
-	errStillInProgress   = errors.New("still in progress after MaxInProgressWait, so the key may be stuck, and sending under another one could repeat the write")
-	errChainTooLong      = errors.New("not retried, since 100 successor keys are used up")
-	errTooLate           = errors.New("not retried, since less time is left before the context's deadline than calls have lately taken")
+	errRetryAfterTooLong = errors.New("the call was not retried, since Retry-After is longer than MaxRetryAfter")
+	errPastDeadline      = errors.New("the call was not retried, since the wait would pass the context's deadline")
+	errStillInProgress   = errors.New("the first request is still in progress after MaxInProgressWait, so its idempotency key may be stuck; a new key could repeat the write")
+	errChainTooLong      = errors.New("the call was not retried, since it has already tried 100 successor keys")
+	errTooLate           = errors.New("the call was not retried, since the context's deadline leaves less time than recent calls have needed")
 	errSkipped           = errors.New("retries were skipped, since the server seems to be down")
-	errNotRepeatable     = errors.New("not retried, since this API takes no idempotency key on this request")
+	errNotRepeatable     = errors.New("the call was not retried, since this API takes no idempotency key on this request")
 )
 
 // decide says whether to retry after a retryable verdict, and when. The attempt
 // lasted took, the context has left to live, and jitter is in [0, 1).
 func decide(p RetryPolicy, spent budget, v verdict, took, left time.Duration, jitter float64) (decision, budget) {
 	if v.action == ActionRetryNewKey {
-		if spent.links++; spent.links > maxLinks {
+		if spent.successors++; spent.successors > maxSuccessors {
 			return decision{reason: errChainTooLong, final: true}, spent
 		}
-		if v.apiErr.Replayed { // an earlier send has waited for this link
+		if v.apiErr.Replayed { // an earlier call has already waited after this answer
 			return decision{retry: true}, spent
 		}
 	}

@@ -11,77 +11,98 @@ import (
 	"github.com/sursa-go/sursa/internal/wire"
 )
 
-// Protocol holds all that differs from one API with idempotency keys to the
-// next. An empty field gets the common convention, and never Sursa's address or
-// environment variables. Its functions may be called concurrently.
+// Protocol describes how one API uses idempotency keys and reports errors. A
+// field that you leave empty gets the most common convention. It never gets
+// Sursa's address or environment variables. The functions may be called
+// concurrently.
 type Protocol struct {
-	// BaseURL is the address, unless BaseURLEnv or [WithBaseURL] gives another.
+	// BaseURL is the API's address, unless BaseURLEnv or [WithBaseURL] gives
+	// another.
 	BaseURL string
 	// APIKeyEnv and BaseURLEnv name the environment variables to read, if any.
 	APIKeyEnv, BaseURLEnv string
-	// PathPrefix, such as "/v1", is trimmed from the base URL and required of
-	// every path.
+	// PathPrefix is what every path must start with, such as "/v1". If the base
+	// URL ends in it too, it is not sent twice.
 	PathPrefix string
 
-	// KeyHeader carries the idempotency key. The default is Idempotency-Key.
+	// KeyHeader is the header that carries the idempotency key. The default is
+	// Idempotency-Key.
 	KeyHeader string
-	// ReplayHeader is "true" on a saved answer. By default there is none.
+	// ReplayHeader is the header that the server sets to "true" when it replays
+	// a saved reply. By default there is none.
 	ReplayHeader string
-	// RequestIDHeader identifies a reply. The default is X-Request-Id.
+	// RequestIDHeader is the header in which the server gives its ID for a
+	// request. The default is X-Request-Id.
 	RequestIDHeader string
-	// KeyMethods are sent with a key. The default is POST and PATCH. A POST or
-	// PATCH with no key is never sent again after an unknown outcome.
+	// KeyMethods are the HTTP methods that are sent with a key. The default is
+	// POST and PATCH. A POST or PATCH with no key is never sent again if it may
+	// have been applied.
 	KeyMethods []string
-	// Keyed narrows KeyMethods to the routes on which the server honours a key. If
-	// it is nil, that is all of them. The path is as in [Call]. If it claims a
-	// route that the server does not protect, a retry there repeats the write.
+	// Keyed reports whether the server honours a key on a route. It is asked
+	// only about KeyMethods, and the path is escaped and has no query. If Keyed
+	// is nil, every route counts.
+	//
+	// If it returns true for a route on which the server ignores the key, a
+	// retry there repeats the write.
 	Keyed func(method, path string) bool
-	// KeyLifetime is how long the server remembers a key. If it is zero, no
-	// call ends in [ErrKeyExpired].
+	// KeyLifetime is how long the server remembers a key. If it is zero, the
+	// SDK cannot tell when a key is too old, and never returns [ErrKeyExpired].
 	KeyLifetime time.Duration
 
-	// FormatKey turns a key into the value of KeyHeader, such as by quoting it.
+	// FormatKey turns a key into the value of KeyHeader, for example by quoting
+	// it.
 	FormatKey func(key string) string
-	// Authorize sets the headers that carry the API key. It is called once for
-	// each API key, and not for each request. [NewTransport] calls it with a
-	// placeholder, to learn the headers' names. The default is a Bearer token.
+	// Authorize sets the headers that carry the API key. The default sets a
+	// Bearer token. It is called once for each API key, and not for each
+	// request. [NewTransport] calls it with a placeholder, to learn the names
+	// of the headers.
 	Authorize func(h http.Header, apiKey string)
-	// DecodeError fills in an error's Code, Message and so on from its Body.
+	// DecodeError reads the Body of an error reply, and fills in its Code,
+	// Message and other fields. The SDK takes a reply that has a Code to come
+	// from the API, and not from a gateway.
 	DecodeError func(*APIError)
-	// Classify says what to do about a 4xx or 5xx, after DecodeError.
+	// Classify says what to do about a 4xx or 5xx. It is called after DecodeError.
 	//
 	// On many servers a 409 to a keyed request means "in progress", and a 422
 	// means that the key was used for a different request. So a keyed 409, and a
 	// 422 under a key that the caller gave, have an unknown outcome unless
 	// Classify returns something other than ActionDefault for them.
 	Classify func(*APIError) Action
-	// PacingScope names the rate limit that an escaped path falls under. The
-	// default is its first segment after PathPrefix.
+	// PacingScope names the rate limit that applies to a path. Calls with the
+	// same name slow down together. The path is escaped, and the default name
+	// is its first segment after PathPrefix.
 	PacingScope func(path string) string
 }
 
-// Action is what a [Protocol] wants done about an error reply.
+// Action is what [Protocol.Classify] tells the SDK to do about an error reply.
 type Action int
 
 const (
-	// ActionDefault retries a 429, a 5xx that is not a replay, and a 408, 421 or
-	// 425 that has no code. It fails on any other status.
+	// ActionDefault applies the usual rules. They retry a 429, a 5xx that is
+	// not a replay, and a 408, 421 or 425 that has no code. Any other status
+	// fails the call.
 	ActionDefault Action = iota
-	// ActionFail ends the call. The status decides the outcome.
+	// ActionFail fails the call. The outcome depends on the status.
 	ActionFail
-	// ActionFailUnknown ends the call with an unknown outcome. It is for
-	// "mismatch": another request ran under this key.
+	// ActionFailUnknown fails the call with an unknown outcome. Use it when the
+	// server says that the key was used for a different request.
 	ActionFailUnknown
-	// ActionRetry sends again under the same key, and spends an attempt.
+	// ActionRetry sends the request again under the same key. That counts
+	// against MaxAttempts.
 	ActionRetry
-	// ActionWait sends again under the same key, spends MaxInProgressWait and
-	// makes the outcome unknown. It is for "in progress".
+	// ActionWait is for a reply that says that an earlier request with the key
+	// is still in progress. The call waits and asks again under the same key,
+	// for up to MaxInProgressWait. If it then fails, its outcome is unknown.
 	ActionWait
-	// ActionRetryNewKey is for an answer that proves that nothing was done, but
-	// that the server has saved, so the same key would only replay it. The retry
-	// goes under DeriveIdempotencyKey("successor", key). A restarted job thus
-	// walks the same chain of keys, for up to 100 links, to the same one write.
-	// A replayed link costs no wait and no attempt.
+	// ActionRetryNewKey is for a reply that proves that nothing was done, but
+	// that the server has saved under the key. A retry with the same key would
+	// only get that reply again.
+	//
+	// The retry uses a successor key, DeriveIdempotencyKey("successor", key). A
+	// restarted job therefore tries the same keys in the same order, and makes
+	// the write only once. If the server replays a saved conflict, the next key
+	// is tried at once, and that does not count against MaxAttempts. A call
+	// tries at most 100 successor keys.
 	ActionRetryNewKey
 )
 

@@ -16,17 +16,18 @@ import (
 	"github.com/sursa-go/sursa/internal/wire"
 )
 
-// Response describes the last reply of a call, and the call's attempts. If no
-// reply came, only IdempotencyKey and Attempts are set.
+// Response describes the last reply that a call got. Ask for it with
+// [WithResponseInto]. If no reply came, only IdempotencyKey and Attempts are
+// set.
 type Response struct {
 	StatusCode int
 	Header     http.Header
 	Body       []byte // empty for a stream
 
 	RequestID      string
-	IdempotencyKey string // the first of any chain of successor keys; empty if the call has none
-	Replayed       bool   // the reply is the saved answer to an earlier send
-	Attempts       int
+	IdempotencyKey string // the key of the first attempt, or empty if the call has none
+	Replayed       bool   // whether the server replayed a reply that it had saved under the key
+	Attempts       int    // how many attempts the call made
 }
 
 // A replyReader takes a reply whose headers have arrived, and gives the verdict
@@ -182,7 +183,7 @@ func (r *reply) apiError(body []byte) *APIError {
 		decode(e)
 	}
 	if into.StatusCode/100 == 3 {
-		e.Message = fmt.Sprintf("redirect to %q not followed: check the base URL and the path", e.Header.Get("Location"))
+		e.Message = fmt.Sprintf("the redirect to %q was not followed: check the base URL and the path", e.Header.Get("Location"))
 	}
 	e.redact(redact)
 	into.Header, into.RequestID = e.Header, e.RequestID

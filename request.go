@@ -104,7 +104,7 @@ func (r *request) markReadOnly(untyped bool) error {
 	switch {
 	case !r.config.readOnly:
 	case r.writes && (r.info.Method != http.MethodPost || !untyped):
-		return errors.New("WithReadOnly is for a POST made with Do or under Track, and this call writes: leave it out")
+		return errors.New("WithReadOnly is only for a POST that is made with Do or under Track, and this call writes: leave the option out")
 	case r.config.givenKey != "":
 		return errors.New("a call made WithReadOnly has no key: leave out either it or WithIdempotencyKey")
 	default:

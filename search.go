@@ -8,28 +8,31 @@ import (
 	"github.com/sursa-go/sursa/internal/endpoint"
 )
 
-// SearchRequest is a search of the cards. Both its fields are assumed:
+// SearchRequest says what to search the cards for. Sursa's documentation does
+// not confirm these fields:
 //
 //	Query string
 //	Limit int // optional
 type SearchRequest = gen.SearchRequest
 
-// SearchResults is what a search found. Its one field is assumed:
+// SearchResults lists what a search found. Sursa's documentation does not
+// confirm its field:
 //
 //	Items []SearchHit
 type SearchResults = gen.SearchResults
 
-// SearchHit is a card that a search found. All its fields are assumed:
+// SearchHit is a card that a search found. Sursa's documentation does not
+// confirm these fields:
 //
 //	CardID, Title, Snippet string
 //	Score                  float64
 type SearchHit = gen.SearchHit
 
-// SearchService is [Client.Search].
+// SearchService searches the cards.
 type SearchService struct{ client *Client }
 
-// Query searches the cards. It only reads, so it has no key and is retried
-// freely. The route is assumed.
+// Query searches the cards. It only reads, so it has no idempotency key and is
+// always safe to retry. Sursa's documentation does not confirm this route.
 func (s *SearchService) Query(ctx context.Context, req SearchRequest, opts ...CallOption) (*SearchResults, error) {
 	return endpoint.List(ctx, clientOf(s).Do, endpoint.Request{
 		Name: "Search.Query", Method: http.MethodPost, Route: "/v1/search", Body: req, ReadOnly: true,

@@ -8,23 +8,28 @@ import (
 	"github.com/sursa-go/sursa/internal/endpoint"
 )
 
-// PutDocumentRequest is the whole content of a document. All its fields are assumed:
+// PutDocumentRequest holds the whole content of a document. Sursa's
+// documentation does not confirm these fields:
 //
 //	Title, BodyMarkdown string
 //	Metadata            Metadata // optional
 type PutDocumentRequest = gen.PutDocumentRequest
 
-// DocumentResult says what became of a document. Its one field is assumed:
+// DocumentResult says what happened to a document. Sursa's documentation does
+// not confirm its field:
 //
-//	Status string // "created", "updated", "unchanged", or one not yet known
+//	Status string // "created", "updated", "unchanged", or a value that Sursa adds later
 type DocumentResult = gen.DocumentResult
 
-// SourceService is [Client.Sources].
+// SourceService stores documents in your custom sources.
 type SourceService struct{ client *Client }
 
-// PutDocument creates or replaces the document of a custom source that has your
-// ID. It needs no key. A repeat answers "unchanged", and so may a first call
-// whose own earlier attempt did the work. The route is assumed.
+// PutDocument creates or replaces the document that has your own ID in a custom
+// source. It needs no idempotency key, and is safe to repeat. Sursa's
+// documentation does not confirm this route.
+//
+// The status is "unchanged" if the document already had this content. That can
+// also happen on a first call, when the reply to its first attempt was lost.
 func (s *SourceService) PutDocument(ctx context.Context, sourceID, externalID string, req PutDocumentRequest, opts ...CallOption) (*DocumentResult, error) {
 	return endpoint.Call(ctx, clientOf(s).Do, endpoint.Request{
 		Name: "Sources.PutDocument", Method: http.MethodPut,

@@ -11,18 +11,19 @@ import (
 	"github.com/sursa-go/sursa/internal/wire"
 )
 
-// The error codes that Sursa documents. Any other can be matched as well:
+// These are the error codes that Sursa documents. You can match any other too:
 // errors.Is(err, sursa.Code("some.code")).
 const (
 	CodeIdempotencyKeyInvalid Code = "api.idempotency_key_invalid" // 400
-	CodeIdempotencyInProgress Code = "api.idempotency_in_progress" // 409: the key's first request still runs
-	CodeIdempotencyMismatch   Code = "api.idempotency_mismatch"    // 409: another request ran under the key
+	CodeIdempotencyInProgress Code = "api.idempotency_in_progress" // 409: an earlier request with this key is still running
+	CodeIdempotencyMismatch   Code = "api.idempotency_mismatch"    // 409: the key was used for a different request
 	CodeCursorInvalid         Code = "api.cursor_invalid"          // 400
 	CodeValidationFailed      Code = "validation.failed"           // 422: see [APIError.Fields]
 )
 
-// DefaultProtocol returns Sursa's rules, which a client follows unless it is given
-// others. Change a field and pass it to [WithProtocol], or pass it to [NewTransport].
+// DefaultProtocol returns Sursa's rules, which a client follows by default. You
+// can change a field and pass the result to [WithProtocol], or pass it to
+// [NewTransport].
 func DefaultProtocol() Protocol {
 	return Protocol{ //nolint:gosec // APIKeyEnv names a variable, and is no credential
 		BaseURL:      "https://api.sursa.com",

@@ -14,24 +14,25 @@ import (
 	"github.com/sursa-go/sursa/internal/transport"
 )
 
-// Track runs write, and reports the outcome of the one write that it sends through
-// a [Transport]. The function must make its request under the context that it is
-// given. The options, such as [WithIdempotencyKey] or [WithReceipt], apply to that
-// write. Reads pass as calls of their own.
+// Track runs write, and reports whether the one write that it sends through a
+// [Transport] happened. The function must make its request with the context
+// that it is given. The options, such as [WithIdempotencyKey] or [WithReceipt],
+// apply to that write. Any reads that it makes are separate calls.
 //
 // Track returns nil if the write succeeded and the function returned nil.
-// Otherwise it returns a [*CallError] with the write's outcome, which matches both
-// the SDK's cause and the function's error.
+// Otherwise it returns a [*CallError] with the write's outcome. That error
+// wraps both the SDK's cause and the function's own error.
 //
-// If the client sends the same method, URL and body again, or follows a 307 or 308,
-// the write continues under the same key. A POST or PATCH with no key is not sent
-// again if it may have been applied. A second, different write is refused with
-// [ErrInvalidArgument]. Any POST to the Transport's address counts as a write, even
-// one that only fetches a token.
+// If the client sends the same method, URL and body again, or follows a 307 or
+// 308, the write continues under the same idempotency key. A POST or PATCH with
+// no key is not sent again if it may have been applied. A second, different
+// write is refused with [ErrInvalidArgument]. Any POST to the Transport's
+// address counts as a write, even one that only fetches a token.
 //
-// The outcome is unknown if the client follows a 302 or 303, or a redirect to
-// another address, or if the function fails after a 2xx that holds an error code.
-// It is also unknown if no write came through, since the client may have sent it another way.
+// The outcome is unknown if the client follows a 302, a 303 or a redirect to
+// another address. It is unknown if the function fails after a 2xx that
+// contains an error code. It is also unknown if no write reached a Transport,
+// because the client may have sent it another way.
 func Track(ctx context.Context, write func(context.Context) error, opts ...CallOption) error {
 	var cfg callConfig
 	badArgument := cmp.Or(cfg.apply(opts),
@@ -56,7 +57,7 @@ var (
 	errNoWrite = errors.New("no write came through a sursa.Transport, so the client may have sent it another way: " +
 		"check that the client uses the Transport, its address and the context that Track gives")
 	errRedirectedAway = errors.New("the client followed the redirect to an address that the Transport does not serve")
-	errSecondWrite    = errors.New("this Track has already had a different write: give each write a Track of its own")
+	errSecondWrite    = errors.New("this Track has already sent a different write: give each write a Track of its own")
 	errTrackEnded     = errors.New("the Track that made this context has returned: make the write inside its function")
 )
 

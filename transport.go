@@ -11,35 +11,43 @@ import (
 	"github.com/sursa-go/sursa/internal/wire"
 )
 
-// Transport is an [http.RoundTripper] that gives an HTTP client of your own, or a
-// vendor's SDK, the keys, retries and pacing of a [Client]. Use [Track] to learn a
-// write's outcome too. Make one with [NewTransport]. It is safe for concurrent use.
+// Transport is an [http.RoundTripper] that adds idempotency keys, safe retries
+// and pacing to an HTTP client of your own, or to a vendor's SDK. Use [Track]
+// to also learn whether a write happened. Make one with [NewTransport]. It is
+// safe for concurrent use.
 //
-// It serves the requests under its protocol's address and PathPrefix. Other
-// requests, and upgrades such as WebSocket, pass through untouched.
+// It handles the requests whose URLs start with its protocol's address and
+// PathPrefix. Other requests, and upgrades such as WebSocket, pass through
+// unchanged.
 //
-// A write's key is the one given to Track, or else the request's own, or else a
-// random one. A POST or PATCH on a route that takes no key is sent without the
-// header. A body with no GetBody is held in memory, and is refused if it is over 32 MiB.
+// A write gets the key that was given to Track. If there is none, it keeps the
+// key in its own header, or else gets a random one. A POST or PATCH on a route
+// that takes no key is sent without that header.
 //
-// Switch off the retries and the Timeout of the client above. Its retries would
-// multiply these, and its Timeout would cover all the attempts together.
+// If a request has no GetBody, its body is held in memory for the retries. Such
+// a body is refused if it is over 32 MiB.
+//
+// Switch off the retries and the Timeout of the client that uses the Transport.
+// Its retries would multiply those of the Transport, and its Timeout would
+// cover all the attempts together.
 type Transport struct {
 	engine *engine
 	scheme credentialScheme
 	last   atomic.Pointer[credential] // most requests carry the same one as the last
 }
 
-// NewTransport returns a Transport for the API that p describes. It sends through
-// the transport of [WithHTTPClient], or else through a pool of its own.
+// NewTransport returns a Transport for the API that p describes. Use
+// [DefaultProtocol] for Sursa. The Transport has its own pool of connections,
+// unless you give it another transport with [WithHTTPClient].
 //
-// It takes no API key, so it refuses [WithAPIKey], and also [WithProtocol]. A
-// request's credential is its Authorization header, and any header that
-// p.Authorize would set. That is kept out of errors and logs, and requests with
-// different credentials have separate key scopes and separate pacing. A transport
-// that refreshes a token or signs each attempt belongs below this one.
+// A Transport has no API key. Each request brings its own credential, which is
+// its Authorization header and any header that p.Authorize would set.
+// Credentials are kept out of errors and logs, and each has its own key scope
+// and pacing. If another transport refreshes a token or signs each attempt, put
+// it below this one, with WithHTTPClient.
 //
-// Its errors match [ErrInvalidArgument].
+// It is an error to pass [WithAPIKey] or [WithProtocol]. The errors match
+// [ErrInvalidArgument].
 func NewTransport(p Protocol, opts ...ClientOption) (*Transport, error) {
 	t, err := newTransport(p, opts)
 	if err != nil {
@@ -54,7 +62,7 @@ func newTransport(p Protocol, opts []ClientOption) (*Transport, error) {
 		return nil, err
 	}
 	if cfg.apiKey != "" {
-		return nil, errors.New("a Transport takes no API key: leave WithAPIKey out, and give the key to the client above it")
+		return nil, errors.New("a Transport takes no API key: leave WithAPIKey out, and give the key to the client that uses the Transport")
 	}
 	protocol, err := p.complete()
 	if err != nil {
@@ -74,24 +82,29 @@ func newTransport(p Protocol, opts []ClientOption) (*Transport, error) {
 	return t, checkHeaders(cfg.headers, &protocol, t.credentialOf(nil))
 }
 
-// CloseIdleConnections closes the idle connections of the transport below, if that can.
+// CloseIdleConnections closes the idle connections of the underlying transport,
+// if that has a method of the same name.
 func (t *Transport) CloseIdleConnections() {
 	if t != nil && t.engine != nil {
 		t.engine.httpClient.CloseIdleConnections()
 	}
 }
 
-// RoundTrip makes a call, with all its attempts. It never modifies req, and always closes its body.
+// RoundTrip makes a whole call, with all its attempts. It never modifies req,
+// and always closes its body.
 //
-// It returns the last reply as the server sent it, whatever the status. It returns
-// a [*CallError] only if the last attempt got no whole reply, if the context has
-// ended, or if the reply to a write would mislead. That is a 2xx that is an HTML
-// page, or a 4xx that is not a replay and follows a send that may have been applied.
+// It returns the last reply as the server sent it, whatever the status. It
+// returns a [*CallError] instead if the last attempt got no complete reply, or
+// if the context has ended.
 //
-// An error reply, and a JSON or XML reply of up to 1 MiB, are read within the
-// attempt, so they are retried if they are cut. Any other reply is handed over as
-// it arrives. The attempt timeout then no longer applies, and the call's hooks
-// end when its body is closed or read to the end.
+// It also returns a CallError if the reply to a write would be misleading. One
+// such reply is a 2xx that is an HTML page. The other is a 4xx that follows an
+// attempt that may have been applied, unless the server replayed it.
+//
+// An error reply, and a JSON or XML reply of up to 1 MiB, are read during the
+// attempt, so they are retried if they are cut off. Any other reply is passed
+// on as it arrives. The attempt timeout then no longer applies, and the call's
+// hooks end when the body is closed or read to its end.
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if t == nil || t.engine == nil || req == nil || req.URL == nil {
 		closeBody(req)

@@ -1,4 +1,4 @@
-// Package gen holds the types on Sursa's wire, generated from openapi.yaml.
+// Package gen holds Sursa's request and reply types, generated from openapi.yaml.
 // Use them through their aliases in package sursa.
 package gen
 

@@ -31,7 +31,7 @@ func parseTime(data []byte) (parsed time.Time, ok bool) {
 		return parsed, true
 	}
 	var text string
-	_ = json.Unmarshal(data, &text) // other JSON leaves it empty, which fits no layout
+	_ = json.Unmarshal(data, &text) // other JSON leaves it empty, which matches no layout
 	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05"} {
 		if parsed, err := time.Parse(layout, strings.Replace(text, " ", "T", 1)); err == nil {
 			return parsed, true

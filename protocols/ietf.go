@@ -45,7 +45,7 @@ func decodeProblem(e *sursa.APIError) {
 		return // a resource may well have a field named "type"
 	}
 	var problem struct{ Type, Title, Detail, Message string }
-	_ = json.Unmarshal(e.Body, &problem) // other bodies give whatever parts fit
+	_ = json.Unmarshal(e.Body, &problem) // one odd field must not hide the others
 	// Many servers that follow the draft send plain JSON errors, with a "message".
 	e.Code, e.Message = sursa.Code(problem.Type), cmp.Or(problem.Detail, problem.Title, problem.Message)
 }

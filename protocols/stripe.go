@@ -37,7 +37,7 @@ type stripeError struct {
 	DocURL              string `json:"doc_url"`
 }
 
-// stripeErrorOf drops Unmarshal's error, so that an odd body gives whatever parts of it fit.
+// stripeErrorOf drops Unmarshal's error, so that one odd field does not hide the others.
 func stripeErrorOf(e *sursa.APIError) (s stripeError) {
 	_ = json.Unmarshal(e.Details, &s)
 	return s

@@ -26,7 +26,7 @@ func WorkOS() sursa.Protocol {
 				Message string
 				Errors  json.RawMessage
 			}
-			_ = json.Unmarshal(e.Body, &body) // other bodies give whatever parts fit
+			_ = json.Unmarshal(e.Body, &body) // one odd field must not hide the others
 			e.Code, e.Message, e.Details = body.Code, body.Message, body.Errors
 		},
 		Classify: func(e *sursa.APIError) sursa.Action {

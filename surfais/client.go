@@ -1,17 +1,19 @@
-// Package surfais is an independent client for the Surfais API, on the engine of
-// package sursa. It takes the same options and returns the same errors.
+// Package surfais is a client for the Surfais API. It is built on package
+// sursa, takes the same options and returns the same errors. It is an
+// independent project, and has not been run against the live service.
 //
-// Every write has a key, PUT and DELETE too. Two kinds of 409 need care, and get it:
+// Every write is sent with an idempotency key, including PUT and DELETE. The
+// client handles two kinds of 409 for you:
 //
-//   - [CodeIdempotencyKeyInFlight] is waited on under the same key. If it lasts
-//     past MaxInProgressWait, the call fails with an unknown outcome. It never
-//     moves to a new key, which could rotate a secret twice.
-//   - [CodePromptWritesBusy] and [CodeDeliveryInFlight] are saved answers, so
-//     they are retried under a successor key: see [sursa.ActionRetryNewKey].
+//   - [CodeIdempotencyKeyInFlight] makes the call wait and ask again under the
+//     same key. After MaxInProgressWait the call fails with an unknown outcome.
+//     It never changes to a new key, which could rotate a secret twice.
+//   - [CodePromptWritesBusy] and [CodeDeliveryInFlight] are saved under the key,
+//     so the retry uses a new one. See [sursa.ActionRetryNewKey].
 //
-// Surfais does not publish how long it remembers a key, so no call ends in
-// [sursa.ErrKeyExpired] and a late resend may run again. The package has not
-// been run against the live service.
+// Surfais does not publish how long it remembers a key. The client therefore
+// never returns [sursa.ErrKeyExpired], and a write that is sent again much
+// later may run twice.
 package surfais
 
 import (
@@ -30,9 +32,9 @@ type Client struct {
 	engine *sursa.Client
 }
 
-// NewClient returns a client. With no options it takes its API key from
-// $SURFAIS_API_KEY and its address from $SURFAIS_BASE_URL, or else calls
-// https://api.surfais.com. It refuses [sursa.WithProtocol].
+// NewClient returns a client. By default it reads its API key from
+// $SURFAIS_API_KEY. It calls https://api.surfais.com, unless $SURFAIS_BASE_URL
+// gives another address. It is an error to pass [sursa.WithProtocol].
 func NewClient(opts ...sursa.ClientOption) (*Client, error) {
 	return wrap(sursa.NewClient(append([]sursa.ClientOption{sursa.WithProtocol(Protocol())}, opts...)...))
 }
@@ -46,7 +48,9 @@ func wrap(engine *sursa.Client, err error) (*Client, error) {
 	return c, nil
 }
 
-// With returns a client with other settings, such as a tenant's API key, on the same connections. See [sursa.Client.With].
+// With returns a copy of the client with some settings changed, such as a
+// tenant's API key. The copy uses the same connections. See
+// [sursa.Client.With].
 func (c *Client) With(opts ...sursa.ClientOption) (*Client, error) {
 	return wrap(c.core().With(opts...))
 }
@@ -54,13 +58,14 @@ func (c *Client) With(opts ...sursa.ClientOption) (*Client, error) {
 // CloseIdleConnections closes the client's idle connections. The client stays usable.
 func (c *Client) CloseIdleConnections() { c.core().CloseIdleConnections() }
 
-// Do calls any route, as [sursa.Client.Do] does. It decodes the whole reply into
-// out, with its "data" wrapper.
+// Do calls any route, in the same way as [sursa.Client.Do]. It decodes the
+// whole reply into out, including the "data" object that Surfais wraps it in.
 func (c *Client) Do(ctx context.Context, method, path string, in, out any, opts ...sursa.CallOption) error {
 	return c.core().Do(ctx, method, path, in, out, opts...)
 }
 
-// KeyScope is as [sursa.Client.KeyScope].
+// KeyScope returns a hash of the client's address and API key. See
+// [sursa.Client.KeyScope].
 func (c *Client) KeyScope() string { return c.core().KeyScope() }
 
 // core returns nil for a zero Client. Package sursa refuses calls on that.

@@ -12,7 +12,7 @@ import (
 	"github.com/sursa-go/sursa/surfais/gen"
 )
 
-// The error codes that Surfais documents. Match them with [errors.Is].
+// These are the error codes that Surfais documents. Match them with [errors.Is].
 const (
 	CodeValidationError sursa.Code = "validation_error"  // 400: see [sursa.APIError.Fields]
 	CodeInvalidHeader   sursa.Code = "invalid_header"    // not an error's code, but the Type of one of its Fields
@@ -27,14 +27,15 @@ const (
 	CodeTierNotEntitled       sursa.Code = "tier_not_entitled"       // 403
 
 	CodeConflict               sursa.Code = "conflict"                  // 409: see [ExistingID]
-	CodeIdempotencyKeyReuse    sursa.Code = "idempotency_key_reuse"     // 409: another request ran under the key
-	CodeIdempotencyKeyInFlight sursa.Code = "idempotency_key_in_flight" // 409: the key's first request still runs
-	CodePromptWritesBusy       sursa.Code = "prompt_writes_busy"        // 409, which clears by itself
-	CodeDeliveryInFlight       sursa.Code = "delivery_in_flight"        // 409, which clears by itself
+	CodeIdempotencyKeyReuse    sursa.Code = "idempotency_key_reuse"     // 409: the key was used for a different request
+	CodeIdempotencyKeyInFlight sursa.Code = "idempotency_key_in_flight" // 409: an earlier request with this key is still running
+	CodePromptWritesBusy       sursa.Code = "prompt_writes_busy"        // 409: a temporary conflict, which the client retries
+	CodeDeliveryInFlight       sursa.Code = "delivery_in_flight"        // 409: a temporary conflict, which the client retries
 )
 
-// Protocol returns Surfais's rules. Give them to [sursa.WithProtocol] where a
-// [*sursa.Client] is needed, as by an outbox worker.
+// Protocol returns Surfais's rules. Pass them to [sursa.NewTransport], or to
+// [sursa.WithProtocol] when you need a [*sursa.Client], as an outbox worker
+// does.
 func Protocol() sursa.Protocol {
 	return sursa.Protocol{ //nolint:gosec // APIKeyEnv names a variable, and is no credential
 		BaseURL:      "https://api.surfais.com",
@@ -84,7 +85,7 @@ func classify(e *sursa.APIError) sursa.Action {
 	}
 }
 
-// decodeError drops Unmarshal's errors, so that a body gives whatever parts of it fit.
+// decodeError drops Unmarshal's errors, so that one odd field does not hide the others.
 func decodeError(e *sursa.APIError) {
 	var body gen.ErrorEnvelope
 	_ = json.Unmarshal(e.Body, &body)

@@ -10,17 +10,19 @@ import (
 	"github.com/sursa-go/sursa/surfais/gen"
 )
 
-// ScanRequest is a queued scan of a brand.
+// ScanRequest is a queued scan of a brand. Surfais's documentation does not
+// confirm ID and Status, so they may be empty.
 //
-//	ID, Status     string // assumed, so they may be empty
-//	IdempotencyKey string // the scan queue's own key for the brand and the day, not the call's
+//	ID, Status     string
+//	IdempotencyKey string // the scan queue's own key for the brand and the day, and not the call's
 type ScanRequest = gen.ScanRequest
 
-// ScanRequestService is [Client.ScanRequests].
+// ScanRequestService asks Surfais to scan a brand.
 type ScanRequestService struct{ client *Client }
 
-// Create asks for a scan. Here [CodeNoManualScans] and [CodeTierNotEntitled] are
-// saved under the key: once the plan allows the scan, use a new one.
+// Create asks for a scan. On this route, Surfais saves [CodeNoManualScans] and
+// [CodeTierNotEntitled] under the idempotency key. When your plan allows the
+// scan, send it with a new key.
 func (s *ScanRequestService) Create(ctx context.Context, orgID, brandID string, opts ...sursa.CallOption) (*ScanRequest, error) {
 	// Surfais documents only idempotency_key here, and not whether it is wrapped in "data".
 	type reply struct {

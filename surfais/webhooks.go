@@ -9,17 +9,19 @@ import (
 	"github.com/sursa-go/sursa/surfais/gen"
 )
 
-// RotatedSecret is a webhook endpoint's new secret. Its one field is assumed:
+// RotatedSecret is the new secret of a webhook endpoint. Surfais's
+// documentation does not confirm its field:
 //
 //	Secret string
 type RotatedSecret = gen.RotatedSecret
 
-// WebhookEndpointService is [Client.WebhookEndpoints].
+// WebhookEndpointService rotates the secrets of webhook endpoints.
 type WebhookEndpointService struct{ client *Client }
 
-// RotateSecret replaces an endpoint's secret, which is shown only in this reply.
-// Every send under one key gets the same secret. To survive a restart, store the
-// key first and pass it with [sursa.WithIdempotencyKey].
+// RotateSecret replaces an endpoint's secret. Surfais shows the new secret only
+// in this reply, but every request with the same idempotency key gets the same
+// secret. To survive a restart, store a key first and pass it with
+// [sursa.WithIdempotencyKey].
 func (s *WebhookEndpointService) RotateSecret(ctx context.Context, endpointID string, opts ...sursa.CallOption) (*RotatedSecret, error) {
 	return call(ctx, clientOf(s), endpoint.Request{
 		Name: "WebhookEndpoints.RotateSecret", Method: http.MethodPost,

@@ -34,15 +34,17 @@ import (
 
 const scope = "github.com/sursa-go/sursa/sursaotel"
 
-// Options returns the hooks to give to a NewClient or to NewTransport. Each call is
-// a client span. A nil provider switches its signal off.
+// Options returns the options that make a client report to OpenTelemetry. Pass
+// them to NewClient or NewTransport. Each call becomes a client span. Pass a
+// nil provider to get no traces or no metrics.
 func Options(tracerProvider trace.TracerProvider, meterProvider metric.MeterProvider) []sursa.ClientOption {
 	return options(tracerProvider, meterProvider, trace.SpanKindClient)
 }
 
-// OptionsAboveHTTP is like [Options], for a client whose transport is instrumented
-// too, as by otelhttp. Each call is then an internal span, and the client spans and
-// http.client.request.duration are left to that transport, so no request counts twice.
+// OptionsAboveHTTP is like [Options], for a client whose transport is
+// instrumented too, for example by otelhttp. Each call becomes an internal
+// span. The transport makes the client spans and records
+// http.client.request.duration, so no request is counted twice.
 func OptionsAboveHTTP(tracerProvider trace.TracerProvider, meterProvider metric.MeterProvider) []sursa.ClientOption {
 	return options(tracerProvider, meterProvider, trace.SpanKindInternal)
 }

@@ -1,10 +1,14 @@
-// Package sursariver is an outbox on [River]: writes that outlive the process.
+// Package sursariver is an outbox: it queues writes in your database, so that
+// they are sent even if your process crashes. It is built on the job queue
+// [River].
 //
-// Insert [Args] with River's InsertTx, in the transaction that makes the write
-// due. Any [Worker] then delivers it, under the key and the bytes that were fixed
-// at that moment, however often it has to try. Jobs are sent in any order, unless
-// they share a Sequence. [StatusOf] says what has become of a job, and [Redrive]
-// queues a failed one again.
+// Insert [Args] with River's InsertTx, in the same transaction as your own
+// changes. The idempotency key and the body are fixed at that moment. A
+// [Worker] then sends the write, and uses that key and body however often it
+// has to try.
+//
+// Jobs are sent in any order, unless they share a Sequence. [StatusOf] says
+// what has happened to a job, and [Redrive] queues a failed one again.
 //
 // [River]: https://riverqueue.com
 package sursariver
@@ -34,7 +38,8 @@ type Args struct {
 	Ref    string `json:"ref"`
 	Method string `json:"method"`
 	Path   string `json:"path"`
-	// Key is random. Set a derived one if the same write may be queued twice.
+	// Key is the idempotency key. NewArgs makes a random one. Replace it with a
+	// derived key if the same write may be queued twice.
 	Key string `json:"key"`
 	// Body may be empty. It is stored as base64, since a jsonb column would reorder
 	// the keys of JSON, and the server would take that for another request.
@@ -51,9 +56,10 @@ type Args struct {
 	Sequence string `json:"sequence,omitempty"`
 }
 
-// NewArgs fixes the key and the bytes of a write. The method, path and in are as
-// for [sursa.Client.Do], except that the body cannot be a [sursa.Upload]. A
-// [sursa.RawBody] with no type is application/octet-stream. Its errors match
+// NewArgs returns a job for any write, with a new idempotency key and the
+// encoded body. The method, path and in are the same as for [sursa.Client.Do],
+// except that the body cannot be a [sursa.Upload]. A [sursa.RawBody] with no
+// content type is sent as application/octet-stream. The errors match
 // [sursa.ErrInvalidArgument].
 func NewArgs(ref, method, path string, in any) (Args, error) {
 	body, err := sursa.JSONBody(in)
@@ -83,8 +89,9 @@ func (a Args) body() sursa.RawBody {
 	return sursa.RawBody{ContentType: cmp.Or(a.ContentType, jsonType), Data: a.Body}
 }
 
-// CreateTextCard is [sursa.CardService.CreateText] as a job. The Body of its
-// result's Response is the JSON of a [sursa.Card].
+// CreateTextCard returns a job that does what [sursa.CardService.CreateText]
+// does. When it succeeds, the Response.Body of its [Result] is the JSON of a
+// [sursa.Card].
 func CreateTextCard(ref string, req sursa.CreateTextCardRequest) (Args, error) {
 	return NewArgs(ref, http.MethodPost, createTextPath, req)
 }
@@ -92,8 +99,9 @@ func CreateTextCard(ref string, req sursa.CreateTextCardRequest) (Args, error) {
 // Kind implements [river.JobArgs].
 func (Args) Kind() string { return kind }
 
-// InsertOpts gives a job 100 runs. At [Worker.NextRetry]'s pace they last about
-// two days, so an outage ends a job only after its key has expired.
+// InsertOpts gives a job 100 runs. With the waits of [Worker.NextRetry], those
+// last about two days, so an outage does not end a job before its idempotency
+// key has expired.
 func (Args) InsertOpts() river.InsertOpts { return river.InsertOpts{MaxAttempts: maxRuns} }
 
 func invalid(format string, args ...any) error {

@@ -16,10 +16,10 @@ import (
 	"github.com/sursa-go/sursa"
 )
 
-// ErrAPIKeyChanged is a keyed job that may have been sent under another API key or
-// to another address. Its idempotency key protects nothing here, so it is not sent.
-// It runs again, in case a worker with the old settings takes it. It also matches
-// [sursa.ErrKeyScopeChanged].
+// ErrAPIKeyChanged means that a job may already have been applied under another
+// API key or address. Its idempotency key would not protect it under this one,
+// so it is not sent. The job runs again later, in case a worker with the old
+// settings takes it. The error also matches [sursa.ErrKeyScopeChanged].
 var ErrAPIKeyChanged = fmt.Errorf("%w", sursa.ErrKeyScopeChanged)
 
 const defaultMaxResendAge = 23 * time.Hour

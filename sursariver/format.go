@@ -22,7 +22,7 @@ type guardedBody struct {
 // maxNameLength keeps a sequence's name within what PostgreSQL can index.
 const maxNameLength = 1000
 
-// MarshalJSON gives the form in which River stores a job. It refuses an Account or
+// MarshalJSON returns the form in which River stores a job. It refuses an Account or
 // a Sequence that a database could not hold, with an error that matches [sursa.ErrInvalidArgument].
 func (a Args) MarshalJSON() ([]byte, error) {
 	if a.Account == "" && a.Sequence == "" && a.ContentType == "" {

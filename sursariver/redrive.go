@@ -13,19 +13,21 @@ import (
 	"github.com/sursa-go/sursa"
 )
 
-// Redrive queues a job that has ended again, as a new job with 100 runs, and returns
-// that. Use it in place of River's JobRetry, which would only get the failure that
-// the server has saved under the job's key.
+// Redrive queues a job that has ended again. It inserts a new job with 100
+// runs, and returns it. Use it instead of River's JobRetry, which would only
+// get the failure that the server has saved under the job's idempotency key.
 //
-// If the write is known not to have been applied, the new job has a new key.
-// Otherwise it has the same key and first send, so it cannot repeat the write, and
-// may end in [sursa.ErrKeyExpired]. Calling Redrive again, or from many places at
-// once, returns that same job. The original is never sent again.
+// If the write is known not to have been applied, the new job gets a new key.
+// Otherwise it keeps the key and the time of the first send, so it cannot
+// repeat the write, and it may end with [sursa.ErrKeyExpired]. If you call
+// Redrive again, even concurrently, it returns the same new job. The original
+// job is never sent again.
 //
-// The new job joins the end of its sequence, so it can undo a newer write.
+// The new job goes to the end of its sequence, so it can overwrite a newer
+// write.
 //
-// Redrive refuses a job that was applied or has not ended, with an error that
-// matches [sursa.ErrInvalidArgument].
+// If the job was applied or has not ended, the error matches
+// [sursa.ErrInvalidArgument].
 func Redrive[TTx any](ctx context.Context, c *river.Client[TTx], id int64) (*rivertype.JobRow, error) {
 	if ctx == nil || c == nil {
 		return nil, invalid("Redrive needs a context and a River client")

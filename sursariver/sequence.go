@@ -16,7 +16,7 @@ import (
 // backstop leaves River's scheduler time to act within five minutes.
 const backstop = 5*time.Minute - 10*time.Second
 
-// These conditions are valid on PostgreSQL and on SQLite, and fit the documented index.
+// These conditions are valid on PostgreSQL and on SQLite, and can use the documented index.
 const (
 	inSequence = `args ->> 'sequence' = @sequence AND coalesce(args ->> 'account', '') = @account`
 	unfinished = `finalized_at IS NULL AND metadata -> 'output' ->> 'ended' IS NULL`

@@ -9,11 +9,11 @@ import (
 	"github.com/sursa-go/sursa"
 )
 
-// Status says what has become of a job's write so far.
+// Status says what has happened to a job's write so far.
 type Status struct {
 	// Outcome covers all of the job's runs. It is unknown while a send is under way.
 	Outcome sursa.Outcome
-	// FirstSent is zero if no send can have been applied.
+	// FirstSent is when the write was first sent. It is zero if the write is known not to have happened.
 	FirstSent time.Time
 	// LastError is the text of the latest failure. It is empty if there was none, or if the job is completed.
 	LastError string

@@ -13,42 +13,52 @@ import (
 	"github.com/sursa-go/sursa"
 )
 
-// Result is how a job ended.
+// Result says how a job ended.
 type Result struct {
 	Args Args
-	// Response is that of the job's last run. It is empty if an earlier run made
-	// the write, and the server could not safely be asked for its reply again.
+	// Response is the reply to the job's last run. It is empty if an earlier
+	// run made the write and it was not safe to ask the server for that reply
+	// again.
 	Response sursa.Response
 	// Err is nil on success. Otherwise [sursa.OutcomeOf] says whether any run of
 	// the job made the write.
 	Err error
 }
 
-// Worker delivers [Args]. TTx is the transaction type of River's driver: pgx.Tx
-// for PostgreSQL, and *sql.Tx for SQLite. Register it with every River client on
-// the database, since a leader discards the stuck jobs of kinds that it does not know.
+// Worker sends the writes that were queued as [Args]. TTx is the transaction
+// type of River's driver, which is pgx.Tx for PostgreSQL and *sql.Tx for
+// SQLite. Register the worker with every River client on the database, because
+// River's leader discards stuck jobs of kinds that it does not know.
 //
-// A job ends on success, on a 4xx from the API itself, on an expired key, or on
-// its last run. It is snoozed, which spends no run, while it waits for its turn in
-// a sequence, on a Retry-After and on a shutdown. It runs again after a retryable
-// error, and after one that an operator can fix: a 401, a redirect, a gateway's
-// page, a bad certificate or [ErrAPIKeyChanged].
+// A job ends when it succeeds, when the API itself answers with a 4xx, when its
+// idempotency key has expired, or after its last run.
+//
+// It runs again after a retryable error. It also runs again after an error that
+// an operator can fix: a 401, a redirect, a gateway's page, a bad certificate
+// or [ErrAPIKeyChanged].
+//
+// A job is snoozed, which does not use up a run, while it waits for its turn in
+// a sequence or for a Retry-After, and when the worker shuts down.
 type Worker[TTx any] struct {
 	// Client sends the jobs that have no Account, unless ClientFor is set.
 	Client *sursa.Client
 	// ClientFor returns the client for a job, typically by its Account. It is called
 	// on each run, and is used in place of Client. An error makes the job run again.
 	ClientFor func(context.Context, Args) (*sursa.Client, error)
-	// MaxResendAge is how long after its first send a keyed job that may have been
-	// applied is still sent. After that it ends in [sursa.ErrKeyExpired]. Keep it
-	// below the time for which the server remembers a key. The default is 23 hours.
+	// MaxResendAge limits how long a job with an idempotency key is retried,
+	// counted from the first send that may have been applied. After that, the
+	// job ends with [sursa.ErrKeyExpired]. Keep it below the time for which the
+	// server remembers a key. The default is 23 hours.
 	MaxResendAge time.Duration
-	// OnResult is called when a job ends, and must be safe to repeat. If it fails or
-	// the process dies, a job that has runs left runs again. A keyed job then gets
-	// the server's saved answer. An unkeyed write that was applied is not sent again.
+	// OnResult is called when a job ends. It must be safe to call twice,
+	// because the job runs again if OnResult fails or the process dies, as long
+	// as the job has runs left. A job with an idempotency key then gets the
+	// server's saved reply. A write with no key is not sent again once it has
+	// been applied.
 	//
-	// Its context lasts 30 s, even during a shutdown. It must not call
-	// river.RecordOutput, since the job's output belongs to the worker.
+	// The context lasts 30 s, even during a shutdown. Do not call
+	// river.RecordOutput, because the worker keeps its own record in the job's
+	// output.
 	OnResult func(context.Context, Result) error
 }
 
@@ -64,7 +74,7 @@ func (w *Worker[TTx]) clientFor(ctx context.Context, args Args) (*sursa.Client, 
 	case w.MaxResendAge < 0:
 		return nil, errors.New("Worker.MaxResendAge is negative: make it positive, or zero for the default")
 	case w.ClientFor == nil && args.Account != "":
-		return nil, errors.New("the job has an Account, and this worker cannot tell whose client is whose: set Worker.ClientFor")
+		return nil, errors.New("the job has an Account, and this worker cannot choose a client for it: set Worker.ClientFor")
 	}
 	client, err := w.Client, error(nil)
 	if w.ClientFor != nil {
@@ -129,7 +139,7 @@ func (r *run[TTx]) awaitTurn(ctx context.Context) error {
 		_ = river.RecordOutput(ctx, r.record) // it fails only outside a worker
 		return river.JobSnooze(time.Second)
 	case overtaken:
-		return river.JobCancel(errors.New("sursariver: the job is not sent again, since its sequence has gone on: use Redrive"))
+		return river.JobCancel(errors.New("sursariver: the job is not sent again, since a later job of its sequence may have been sent: use Redrive"))
 	case wait > 0:
 		return river.JobSnooze(wait)
 	}

@@ -12,9 +12,10 @@ import (
 	"github.com/sursa-go/sursa/internal/fake"
 )
 
-// SetChat sets what answers a question. It is called once for each request_id,
-// and a repeat gets the same answer. The text is streamed a word to an event,
-// and then come the sources and "done". The default answer repeats the question.
+// SetChat sets the function that answers questions. It is called once for each
+// request_id, and a repeated request gets the same answer. The fake streams one
+// word in each event, then the sources, and then "done". The default answer
+// repeats the question.
 func (f *Fake) SetChat(answer func(sursa.ChatRequest) sursa.ChatAnswer) {
 	f.core.Locked(func() { f.chat = answer })
 }

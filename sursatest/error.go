@@ -11,10 +11,11 @@ import (
 	"github.com/sursa-go/sursa/internal/fake"
 )
 
-// Error returns the error of a write that got this reply on every attempt, for
-// your own mocks. It comes from a real client, so its outcome, its receipt and
-// all that it matches are what they would be. It returns at once. An empty code
-// gives a reply with none, as from a gateway.
+// Error returns an error for your own mocks. It is what a write returns if
+// every attempt gets a reply with this status and code. A real client makes it,
+// so its outcome, its receipt and what it matches are all realistic. Error does
+// not wait between the attempts. An empty code gives a reply with no code, like
+// one from a gateway.
 func Error(status int, code sursa.Code) error {
 	body := fake.Encode(errorBody(&fake.Error{Code: code, Message: http.StatusText(status)}, "", "req_000001"))
 	const instant = time.Nanosecond

@@ -1,12 +1,13 @@
-// Package sursatest is a stateful fake of the Sursa API, with fault injection.
-// Use [NewServer] in tests and [New] in programs.
+// Package sursatest is a fake Sursa API for your tests. It keeps state, and can
+// inject faults. Use [NewServer] in tests and [New] in programs.
 //
-// It follows Sursa's table for idempotency keys: it saves 2xx and 4xx replies,
-// releases the key on 5xx and 429, answers "in progress" and "mismatch", keeps
-// each API key's keys apart, and forgets them after 24 hours. It accepts any
-// API key, and all of them see the same objects.
+// It treats idempotency keys as Sursa's documentation describes. It saves 2xx
+// and 4xx replies, forgets the key after a 5xx or a 429, and answers "in
+// progress" and "mismatch". It keeps the idempotency keys of each API key
+// apart, and forgets them after 24 hours. It accepts any API key, and all of
+// them see the same objects.
 //
-// Where Sursa's pages are silent, the fake makes the same assumptions as the
+// Where Sursa's documentation is silent, the fake makes the same guesses as the
 // client. Error codes that Sursa does not document start with "fake.".
 package sursatest
 
@@ -63,13 +64,14 @@ func New() *Fake {
 // ServeHTTP implements [http.Handler]. It needs a real [http.Server] to drop a connection.
 func (f *Fake) ServeHTTP(w http.ResponseWriter, r *http.Request) { f.core.ServeHTTP(w, r) }
 
-// Handle serves a route of your own, such as one that you call with Do. Its POST and
-// PATCH requests go through the fake's store of keys, so h does not run again for a
-// replay, and all its requests meet the faults and the rate limit. The reply is
-// buffered, so h cannot stream.
+// Handle serves a route of your own, such as one that you call with Do. The
+// fake saves the replies to its POST and PATCH requests under their idempotency
+// keys, so h does not run again for a retry. Faults and the rate limit apply to
+// it too. The reply is buffered, so h cannot stream.
 //
-// The pattern is as for [http.ServeMux], and Handle panics as that does on a bad or
-// repeated one. Your routes take precedence over the fake's own.
+// The pattern has the syntax of [http.ServeMux]. Like ServeMux, Handle panics
+// if the pattern is not valid or is already registered. Your routes take
+// precedence over the fake's own.
 func (f *Fake) Handle(pattern string, h http.Handler) {
 	f.core.Handle(pattern, func(c *fake.Call) string {
 		if c.Method == http.MethodPost || c.Method == http.MethodPatch {
@@ -79,7 +81,8 @@ func (f *Fake) Handle(pattern string, h http.Handler) {
 	}, h)
 }
 
-// Advance moves the fake's clock, by which keys expire, and not the client's.
+// Advance moves the fake's clock forward, so that idempotency keys expire. It
+// does not move the client's clock.
 func (f *Fake) Advance(d time.Duration) { f.core.Advance(d) }
 
 // SetRateLimit admits that many requests in each second, and answers the rest
@@ -97,8 +100,8 @@ type Request struct {
 
 	Status   int  // what the client was sent; 0 if the connection was dropped, or not yet answered
 	Executed bool // the operation ran, whatever it answered
-	Applied  bool // it ran and succeeded, whatever a fault then made of its reply
-	Replayed bool // a saved answer was found for it
+	Applied  bool // it ran and succeeded, even if a fault then lost or replaced its reply
+	Replayed bool // the fake had a saved reply under its key, so nothing ran
 }
 
 // Requests returns every request so far, in the order of arrival.

@@ -19,8 +19,9 @@ type Fault struct {
 	// Method and Path select requests. Empty matches any. Path is escaped and
 	// has no query.
 	Method, Path string
-	// Skip lets that many matching requests pass first. The fault then fires
-	// Times times: once if that is zero, and for ever if it is negative.
+	// Skip is how many matching requests pass before the fault fires. Times is
+	// how often it then fires. Zero means once, and a negative number means
+	// always.
 	Skip, Times int
 
 	// AfterApply handles the request and saves its reply before failing.
@@ -39,23 +40,25 @@ type Fault struct {
 	// Hold makes the request take this long, even if the client goes away. With
 	// neither Status nor AfterApply, it then succeeds.
 	Hold time.Duration
-	// ReleaseKey, with AfterApply, forgets the key, as a server does that commits
-	// a write and then fails. The retry then runs the write again.
+	// ReleaseKey, with AfterApply, makes the fake forget the key. That imitates
+	// a server that commits a write and then fails, so the retry runs the write
+	// again.
 	ReleaseKey bool
-	// StickKey, with AfterApply, leaves the key "in progress" until it expires, as
-	// a server does that is interrupted before it has saved its reply.
+	// StickKey, with AfterApply, leaves the key "in progress" until it expires.
+	// That imitates a server that is interrupted before it has saved its reply.
 	StickKey bool
-	// Gateway sends Status as a proxy's HTML page, with no code and no request ID.
-	// Status may then be 200, as that of a sign-in page is.
+	// Gateway sends Status as a proxy's HTML page, with no code and no request
+	// ID. Status may then be 200, to imitate a sign-in page.
 	Gateway bool
 }
 
-// Inject adds a fault. A request meets the first one that matches it and is not
-// used up. A fault whose fields contradict each other never fires, and
-// [NewServer] reports why.
+// Inject adds a fault. Each request gets the first fault that matches it and is
+// not used up. A fault whose fields contradict each other never fires, and a
+// server from [NewServer] then fails the test and says why.
 func (f *Fake) Inject(fault Fault) { f.core.Inject(fake.Fault(fault)) }
 
-// SetFaultRate makes a share of requests, from 0 to 1, fail in a way that is safe
-// to retry: dropped before or after the write, a 502 after it, a 503, a 429 or a
-// cut stream. One seed gives one sequence of faults. Injected faults come first.
+// SetFaultRate makes a share of the requests, from 0 to 1, fail in a way that
+// is safe to retry. The connection may drop before or after the write, the
+// reply may be a 502, 503 or 429, or a stream may be cut off. The same seed
+// gives the same sequence of faults. Faults from [Fake.Inject] take precedence.
 func (f *Fake) SetFaultRate(rate float64, seed uint64) { f.core.SetFaultRate(rate, seed) }

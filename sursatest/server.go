@@ -29,7 +29,8 @@ func NewServer(t testing.TB) *Server {
 	return &Server{Fake: f, URL: address, t: t, http: f.core.Start(t)}
 }
 
-// Client returns a client of the server, with default settings and then opts.
+// Client returns a client that calls this server. It has the default settings,
+// except for those that opts change.
 func (s *Server) Client(opts ...sursa.ClientOption) *sursa.Client {
 	s.t.Helper()
 	return fake.NewClient(s.t, sursa.NewClient, s.URL, s.http, opts)

@@ -1,4 +1,4 @@
-// Package endpoint is the door through which typed methods enter the engine.
+// Package endpoint is how typed methods describe their calls to the engine.
 // A method hands a [*Request] to Client.Do in place of a body, so a package
 // other than the engine's can name its operations and have its IDs and replies
 // checked.
@@ -72,7 +72,7 @@ func fetch[T, O any](ctx context.Context, do Doer[O], req Request, out *T, opts 
 
 // Into makes a call whose reply goes to out, or nowhere if that is nil.
 func Into[O any](ctx context.Context, do Doer[O], req Request, out any, opts []O) error {
-	req.Check = func([]byte) error { return nil } // any value fits, but there must be one
+	req.Check = func([]byte) error { return nil } // any value will do, but there must be one
 	return do(ctx, req.Method, req.Route, &req, out, opts...)
 }
 

@@ -41,7 +41,7 @@ func CheckDensity(data []byte) error {
 // MaxFieldErrors is how many failed fields of one error are decoded.
 const MaxFieldErrors = 1000
 
-// FirstItems decodes up to limit items of a JSON array, as far as each fits T. Other JSON gives none.
+// FirstItems decodes up to limit items of a JSON array, and skips the fields that do not match T. Other JSON gives none.
 func FirstItems[T any](data []byte, limit int) (items []T) {
 	dec := json.NewDecoder(bytes.NewReader(data))
 	if token, _ := dec.Token(); token != json.Delim('[') {

@@ -1,4 +1,4 @@
-// Package gen holds the types on Surfais's wire, generated from openapi.yaml.
+// Package gen holds Surfais's request and reply types, generated from openapi.yaml.
 // Use them through their aliases in package surfais.
 package gen
 

@@ -1,10 +1,14 @@
-// Package surfaistest is a stateful fake of the Surfais API, with the faults of
-// package sursatest. Use [NewServer] in tests and [New] in programs.
+// Package surfaistest is a fake Surfais API for your tests. It keeps state, and
+// can inject the same faults as package sursatest. Use [NewServer] in tests and
+// [New] in programs.
 //
-// It follows Surfais's table of what is saved under a key, ignores the order of
-// JSON keys when it compares requests, and gives a replayed error the new
-// request's ID. It accepts any API key. Surfais does not publish a key's
-// lifetime; the fake's is 24 hours. Undocumented error codes start with "fake.".
+// It saves the replies that Surfais's documentation says are saved. It ignores
+// the order of JSON keys when it compares two requests, and gives a replayed
+// error the ID of the new request. It accepts any API key.
+//
+// Surfais does not publish how long it remembers an idempotency key, and the
+// fake uses 24 hours. Error codes that Surfais does not document start with
+// "fake.".
 package surfaistest
 
 import (
@@ -18,18 +22,19 @@ import (
 	"github.com/sursa-go/sursa/sursatest"
 )
 
-// The fake's one organisation, brand and webhook endpoint. Any other ID gets a 404.
+// The fake has one organisation, one brand and one webhook endpoint. Any other ID gets a 404.
 const (
 	OrgID      = "org_1"
 	BrandID    = "brand_1"
 	EndpointID = "endpoint_1"
 )
 
-// Fault is [sursatest.Fault]. The error of one is never saved, as Surfais's
-// refusals are not. For an error that is saved, use [Fake.FailWrites].
+// Fault makes requests go wrong, as described at [sursatest.Fault]. Its error
+// is never saved under the idempotency key. For an error that is saved, use
+// [Fake.FailWrites].
 type Fault = sursatest.Fault
 
-// Request is [sursatest.Request].
+// Request is one request that the fake received. See [sursatest.Request].
 type Request = sursatest.Request
 
 // Fake is the API as an [http.Handler]. It is safe for concurrent use.
@@ -60,16 +65,19 @@ func New() *Fake {
 // ServeHTTP implements [http.Handler]. It needs a real [http.Server] to drop a connection.
 func (f *Fake) ServeHTTP(w http.ResponseWriter, r *http.Request) { f.core.ServeHTTP(w, r) }
 
-// Advance moves the fake's clock, by which keys expire, and not the client's.
+// Advance moves the fake's clock forward, so that idempotency keys expire. It
+// does not move the client's clock.
 func (f *Fake) Advance(d time.Duration) { f.core.Advance(d) }
 
-// Inject is as [sursatest.Fake.Inject].
+// Inject adds a fault. See [sursatest.Fake.Inject].
 func (f *Fake) Inject(fault Fault) { f.core.Inject(fake.Fault(fault)) }
 
-// SetFaultRate is as [sursatest.Fake.SetFaultRate].
+// SetFaultRate makes a share of the requests fail at random. See
+// [sursatest.Fake.SetFaultRate].
 func (f *Fake) SetFaultRate(rate float64, seed uint64) { f.core.SetFaultRate(rate, seed) }
 
-// SetRateLimit is as [sursatest.Fake.SetRateLimit].
+// SetRateLimit limits the requests in each second. See
+// [sursatest.Fake.SetRateLimit].
 func (f *Fake) SetRateLimit(perSecond int) { f.core.SetRateLimit(perSecond) }
 
 // Requests returns every request so far, in the order of arrival.
@@ -85,14 +93,16 @@ type Server struct {
 	http *http.Client
 }
 
-// NewServer is as [sursatest.NewServer].
+// NewServer serves a fake in memory until the test ends. See
+// [sursatest.NewServer].
 func NewServer(t testing.TB) *Server {
 	t.Helper()
 	f := New()
 	return &Server{Fake: f, URL: "http://surfais.test", t: t, http: f.core.Start(t)}
 }
 
-// Client returns a client of the server, with default settings and then opts.
+// Client returns a client that calls this server. It has the default settings,
+// except for those that opts change.
 func (s *Server) Client(opts ...sursa.ClientOption) *surfais.Client {
 	s.t.Helper()
 	return fake.NewClient(s.t, surfais.NewClient, s.URL, s.http, opts)

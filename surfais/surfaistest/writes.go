@@ -26,15 +26,16 @@ func (f *Fake) ScanRequests() (scans []surfais.ScanRequest) {
 	return scans
 }
 
-// Secrets returns the secret from each rotation. The last is in force.
+// Secrets returns the secret from each rotation. The last is the current one.
 func (f *Fake) Secrets() (secrets []string) {
 	f.core.Locked(func() { secrets = slices.Clone(f.secrets) })
 	return secrets
 }
 
-// FailWrites makes the next n writes that are processed end in this error, such
-// as 409 [surfais.CodePromptWritesBusy]. It is saved under the key unless it is
-// a 429 or a 5xx. Calls add up.
+// FailWrites makes the next n writes that the fake processes end in this error,
+// such as a 409 with [surfais.CodePromptWritesBusy]. The error is saved under
+// the idempotency key, unless it is a 429 or a 5xx. If you call FailWrites
+// again, those failures come after these.
 func (f *Fake) FailWrites(n, status int, code sursa.Code) {
 	f.core.Locked(func() {
 		for range n {
