@@ -59,6 +59,9 @@ func catalogue() []fault {
 			w.WriteHeader(http.StatusServiceUnavailable)
 			_, _ = io.WriteString(w, "<html>Try later</html>")
 		}, recovered},
+		{"A sign-in page with status 200", 1, func(w http.ResponseWriter, _ *http.Request) {
+			_, _ = io.WriteString(w, "<html>Sign in</html>")
+		}, recovered},
 		{"A mismatch is not retried", always, refuse(http.StatusConflict, "api.idempotency_mismatch", ""), stoppedAtOnce},
 		{"`Retry-After: 3600` fails at once", always, refuse(http.StatusTooManyRequests, "quota", "3600"), stoppedAtOnce},
 		{"Every reply lost: the error gives the key", always, lose,
@@ -107,26 +110,47 @@ func try(ctx context.Context, c contender, f fault) trial {
 	return t
 }
 
+// verdict is a cell of the table.
+func (f fault) verdict(t trial) string {
+	switch {
+	case len(t.keys) == 0:
+		return fmt.Sprint("not sent: ", t.err)
+	case f.survived(t):
+		return "yes"
+	case t.err == nil && (t.id != cardID || t.gets > 0):
+		return "false success"
+	default:
+		return "no"
+	}
+}
+
 // faults shows which faults each client survives, on loopback.
 func faults(ctx context.Context) (table, error) {
-	rows := table{{"Fault"}}
-	for _, c := range contenders() {
-		rows[0] = append(rows[0], c.name)
-	}
+	list, field := catalogue(), contenders()
+	cells := make([][]string, len(field))
 	var wg sync.WaitGroup
-	for _, f := range catalogue() {
-		row := make([]string, len(rows[0]))
-		row[0], rows = f.name, append(rows, row)
-		for i, c := range contenders() {
-			wg.Go(func() {
-				if t := try(ctx, c, f); len(t.keys) == 0 {
-					row[i+1] = fmt.Sprint("not sent: ", t.err)
-				} else {
-					row[i+1] = map[bool]string{true: "yes", false: "no"}[f.survived(t)]
-				}
-			})
+	for i, c := range field {
+		cells[i] = make([]string, len(list))
+		for j, f := range list {
+			wg.Go(func() { cells[i][j] = f.verdict(try(ctx, c, f)) })
 		}
 	}
 	wg.Wait()
+
+	rows := table{{"Client"}}
+	for _, f := range list {
+		rows[0] = append(rows[0], f.name)
+	}
+	rows[0] = append(rows[0], "A dead pool: an unkeyed POST runs once", "Handled")
+	for i, c := range field {
+		// One at a time, since closing any test server empties net/http's default pool.
+		last, err := deadPool(ctx, c)
+		if err != nil {
+			return nil, err
+		}
+		row := slices.Concat([]string{c.name}, cells[i], []string{last})
+		handled := len(slices.DeleteFunc(slices.Clone(row), func(cell string) bool { return cell != "yes" }))
+		rows = append(rows, append(row, fmt.Sprint(handled)))
+	}
 	return rows, nil
 }

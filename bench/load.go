@@ -85,6 +85,7 @@ func (t traffic) run(ctx context.Context, c contender) []string {
 // compare runs the traffic on loopback with each client, a few at a time since they mostly wait.
 func (t traffic) compare(ctx context.Context) (table, error) {
 	field := append(contenders(),
+		contender{name: "this SDK, `MaxAttempts: 11`", new: ours.NewTuned},
 		contender{name: "this SDK, `WithoutPacing`", new: ours.NewUnpaced},
 		contender{name: "AWS standard retryer", new: aws.NewStandard},
 		contender{name: "AWS adaptive retryer", new: aws.NewAdaptive},

@@ -23,20 +23,27 @@ import (
 )
 
 type contender struct {
-	name, pkg string
-	new       func(peer.Config) peer.Create
+	name string
+	new  func(peer.Config) peer.Create
+	pkg  string // empty for a variant, which has no size of its own
 }
 
 // contenders starts with the baseline of every ratio.
 func contenders() []contender {
 	return []contender{
-		{"net/http", "nethttp", nethttp.New},
-		{"go-retryablehttp", "retryable", retryable.New},
-		{"resty", "resty", resty.New},
-		{"stripe-go", "stripe", stripe.New},
-		{"openai-go", "openai", openai.New},
-		{"this SDK", "ours", ours.New},
-		{"net/http over this SDK's Transport", "transport", transport.New},
+		{"net/http", nethttp.New, "nethttp"},
+		{"net/http, tuned", nethttp.NewTuned, ""},
+		{"go-retryablehttp", retryable.New, "retryable"},
+		{"go-retryablehttp, tuned", retryable.NewTuned, ""},
+		{"resty", resty.New, "resty"},
+		{"resty, tuned", resty.NewTuned, ""},
+		{"stripe-go", stripe.New, "stripe"},
+		{"stripe-go, tuned", stripe.NewTuned, ""},
+		{"openai-go", openai.New, "openai"},
+		{"openai-go, tuned", openai.NewTuned, ""},
+		{"this SDK", ours.New, "ours"},
+		{"this SDK's Transport", transport.New, "transport"},
+		{"this SDK's Transport, with `Track`", transport.NewTracked, ""},
 	}
 }
 
@@ -85,4 +92,10 @@ func cardJSON(text string) []byte {
 func markdown(n int) string {
 	const line = "Refunds reach the *original* card within 14 days of our receiving the parcel.\n"
 	return strings.Repeat(line, n/len(line)+1)[:n]
+}
+
+// japanese returns about n bytes of text, nearly all of it in characters of three bytes.
+func japanese(n int) string {
+	const line = "返品された商品の到着後、14日以内に元のカードへ返金します（送料を除く）。\n"
+	return strings.Repeat(line, n/len(line))
 }

@@ -35,6 +35,9 @@ func size(ctx context.Context) (table, error) {
 	rows := table{{"Client", "Size"}}
 	var baseline float64
 	for i, c := range contenders() {
+		if c.pkg == "" {
+			continue
+		}
 		if err := os.WriteFile(source, fmt.Appendf(nil, hello, c.pkg), 0o600); err != nil {
 			return nil, err
 		}

@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/sursa-go/sursa/bench/peer"
-	"github.com/sursa-go/sursa/bench/peer/nethttp"
 )
 
 const (
@@ -103,10 +102,10 @@ func overhead(ctx context.Context) (table, error) {
 		rows = append(rows, []string{c.name})
 	}
 	for _, body := range []struct {
-		name         string
-		bytes, calls int
-	}{{"200 B", 200, 5000}, {"64 KiB", 64 << 10, 150}, {"640 KiB", 640 << 10, 15}} {
-		text := markdown(body.bytes)
+		name, text string
+		calls      int
+	}{{"200 B", markdown(200), 5000}, {"64 KiB", markdown(64 << 10), 80}, {"64 KiB in Japanese", japanese(64 << 10), 80}} {
+		text := body.text
 		var clients []peer.Create
 		for _, c := range contenders() {
 			clients = append(clients, c.new(peer.Config{URL: "https://api.test", Transport: inMemory(cardJSON(text)), Timeout: timeout}))
@@ -117,7 +116,7 @@ func overhead(ctx context.Context) (table, error) {
 		}
 		rows[0] = append(rows[0], body.name+": time", "allocations")
 		for i, r := range results {
-			rows[i+1] = append(rows[i+1], fmt.Sprintf("%.2f (%.0f µs)", r.ratio, r.micros), fmt.Sprintf("%.2f (%.0f)", r.allocs/results[0].allocs, r.allocs))
+			rows[i+1] = append(rows[i+1], fmt.Sprintf("%.2f (%.1f µs)", r.ratio, r.micros), fmt.Sprintf("%.0f", r.allocs))
 		}
 	}
 	return rows, nil
@@ -128,7 +127,7 @@ func serveCard(w http.ResponseWriter, card []byte) {
 	_, _ = w.Write(card)
 }
 
-// concurrency is 64 goroutines on loopback, each client with its default transport.
+// concurrency is 64 goroutines on loopback, each client with its own transport.
 func concurrency(ctx context.Context) (table, error) {
 	text := markdown(200)
 	card := cardJSON(text)
@@ -138,10 +137,7 @@ func concurrency(ctx context.Context) (table, error) {
 	}))
 	defer server.Close()
 
-	field := append(contenders(), contender{name: "net/http, `MaxIdleConnsPerHost: 64`", new: func(cfg peer.Config) peer.Create {
-		cfg.Transport = &http.Transport{MaxIdleConnsPerHost: 64}
-		return nethttp.New(cfg)
-	}})
+	field := contenders()
 	var clients []peer.Create
 	for _, c := range field {
 		clients = append(clients, c.new(peer.Config{URL: server.URL, Timeout: timeout}))
@@ -149,7 +145,7 @@ func concurrency(ctx context.Context) (table, error) {
 	results, err := race(ctx, clients, text, 2000, 64)
 	rows := table{{"Client", "Time", "Allocations, with the server's"}}
 	for i, r := range results {
-		rows = append(rows, []string{field[i].name, fmt.Sprintf("%.2f (%.0f µs)", r.ratio, r.micros), fmt.Sprintf("%.2f (%.0f)", r.allocs/results[0].allocs, r.allocs)})
+		rows = append(rows, []string{field[i].name, fmt.Sprintf("%.2f (%.0f µs)", r.ratio, r.micros), fmt.Sprintf("%.0f", r.allocs)})
 	}
 	return rows, err
 }

@@ -1,11 +1,14 @@
 // Package peer is what the compared clients have in common. Each has a package of
-// its own, so that a program can link only one.
+// its own, so that a program can link only one. There, New has the library's
+// defaults, and NewTuned has what an experienced user would add.
 package peer
 
 import (
 	"context"
 	"net/http"
 	"time"
+
+	"github.com/google/uuid"
 )
 
 // Path and APIKey are those of every request.
@@ -19,6 +22,15 @@ type Config struct {
 	URL       string
 	Transport http.RoundTripper // nil for the client's default
 	Timeout   time.Duration     // of one attempt
+	Unkeyed   bool              // the route ignores idempotency keys, and the programmer knows it
+}
+
+// NewKey returns the idempotency key of a call, which is empty on a route that takes none.
+func (c Config) NewKey() string {
+	if c.Unkeyed {
+		return ""
+	}
+	return uuid.NewString()
 }
 
 // Create creates a card under a new idempotency key, and returns its ID.

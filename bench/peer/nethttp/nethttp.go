@@ -8,8 +8,6 @@ import (
 	"errors"
 	"net/http"
 
-	"github.com/google/uuid"
-
 	"github.com/sursa-go/sursa/bench/peer"
 )
 
@@ -19,7 +17,7 @@ func New(cfg peer.Config) peer.Create {
 	return func(ctx context.Context, text string) (string, error) {
 		ctx, cancel := context.WithTimeout(ctx, cfg.Timeout)
 		defer cancel()
-		req, err := NewRequest(ctx, cfg.URL, uuid.NewString(), text)
+		req, err := NewRequest(ctx, cfg.URL, cfg.NewKey(), text)
 		if err != nil {
 			return "", err
 		}
@@ -44,7 +42,9 @@ func NewRequest(ctx context.Context, url, key, text string) (*http.Request, erro
 func SetHeaders(h http.Header, key string) {
 	h.Set("Authorization", "Bearer "+peer.APIKey)
 	h.Set("Content-Type", "application/json")
-	h.Set("Idempotency-Key", key)
+	if key != "" {
+		h.Set("Idempotency-Key", key)
+	}
 }
 
 // Decode returns the ID in a reply.

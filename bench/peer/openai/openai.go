@@ -5,7 +5,6 @@ import (
 	"context"
 	"net/http"
 
-	"github.com/google/uuid"
 	"github.com/openai/openai-go/v3"
 	"github.com/openai/openai-go/v3/option"
 
@@ -20,9 +19,16 @@ func New(cfg peer.Config) peer.Create {
 	}
 	client := openai.NewClient(opts...)
 	return func(ctx context.Context, text string) (string, error) {
-		var card peer.Card
-		err := client.Post(ctx, peer.Path, peer.Request{Title: "Refunds", BodyMarkdown: text}, &card,
-			option.WithHeader("Idempotency-Key", uuid.NewString()))
-		return card.ID, err
+		return create(ctx, &client, cfg.NewKey(), text)
 	}
+}
+
+func create(ctx context.Context, client *openai.Client, key, text string) (string, error) {
+	var opts []option.RequestOption
+	if key != "" {
+		opts = append(opts, option.WithHeader("Idempotency-Key", key))
+	}
+	var card peer.Card
+	err := client.Post(ctx, peer.Path, peer.Request{Title: "Refunds", BodyMarkdown: text}, &card, opts...)
+	return card.ID, err
 }

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"net/http"
 
-	"github.com/google/uuid"
 	"github.com/hashicorp/go-retryablehttp"
 
 	"github.com/sursa-go/sursa/bench/peer"
@@ -14,30 +13,26 @@ import (
 )
 
 // New returns the client, with its default of four retries.
-func New(cfg peer.Config) peer.Create { return with(cfg, retryablehttp.NewClient()) }
-
-// NewPatient returns the client with twenty retries.
-func NewPatient(cfg peer.Config) peer.Create {
+func New(cfg peer.Config) peer.Create {
 	client := retryablehttp.NewClient()
-	client.RetryMax = 20
-	return with(cfg, client)
-}
-
-func with(cfg peer.Config, client *retryablehttp.Client) peer.Create {
 	client.Logger, client.HTTPClient.Timeout = nil, cfg.Timeout
 	if cfg.Transport != nil {
 		client.HTTPClient.Transport = cfg.Transport
 	}
 	return func(ctx context.Context, text string) (string, error) {
-		body, err := json.Marshal(peer.Request{Title: "Refunds", BodyMarkdown: text})
-		if err != nil {
-			return "", err
-		}
-		req, err := retryablehttp.NewRequestWithContext(ctx, http.MethodPost, cfg.URL+peer.Path, body)
-		if err != nil {
-			return "", err
-		}
-		nethttp.SetHeaders(req.Header, uuid.NewString())
-		return nethttp.Decode(client.Do(req)) //nolint:bodyclose // Decode closes it
+		return create(ctx, client, cfg.URL, cfg.NewKey(), text)
 	}
+}
+
+func create(ctx context.Context, client *retryablehttp.Client, url, key, text string) (string, error) {
+	body, err := json.Marshal(peer.Request{Title: "Refunds", BodyMarkdown: text})
+	if err != nil {
+		return "", err
+	}
+	req, err := retryablehttp.NewRequestWithContext(ctx, http.MethodPost, url+peer.Path, body)
+	if err != nil {
+		return "", err
+	}
+	nethttp.SetHeaders(req.Header, key)
+	return nethttp.Decode(client.Do(req)) //nolint:bodyclose // Decode closes it
 }

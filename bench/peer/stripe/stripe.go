@@ -23,16 +23,22 @@ type card struct {
 
 // New returns the client, with its default of two retries. It makes its own keys.
 func New(cfg peer.Config) peer.Create {
-	backend := stripe.GetBackendWithConfig(stripe.APIBackend, &stripe.BackendConfig{
-		URL:             &cfg.URL,
-		HTTPClient:      &http.Client{Transport: cfg.Transport, Timeout: cfg.Timeout},
-		LeveledLogger:   &stripe.LeveledLogger{Level: stripe.LevelNull},
-		EnableTelemetry: new(false),
-	})
+	backend := newBackend(cfg, &http.Client{Transport: cfg.Transport, Timeout: cfg.Timeout}, nil)
 	return func(ctx context.Context, text string) (string, error) {
-		var reply card
-		req := &params{Params: stripe.Params{Context: ctx}, Title: new("Refunds"), BodyMarkdown: &text}
-		err := backend.Call(http.MethodPost, peer.Path, peer.APIKey, req, &reply)
+		reply, err := create(backend, stripe.Params{Context: ctx}, text)
 		return reply.ID, err
 	}
+}
+
+func newBackend(cfg peer.Config, client *http.Client, retries *int64) stripe.Backend {
+	return stripe.GetBackendWithConfig(stripe.APIBackend, &stripe.BackendConfig{
+		URL: &cfg.URL, HTTPClient: client, MaxNetworkRetries: retries,
+		LeveledLogger: &stripe.LeveledLogger{Level: stripe.LevelNull}, EnableTelemetry: new(false),
+	})
+}
+
+func create(backend stripe.Backend, common stripe.Params, text string) (*card, error) {
+	var reply card
+	err := backend.Call(http.MethodPost, peer.Path, peer.APIKey, &params{Params: common, Title: new("Refunds"), BodyMarkdown: &text}, &reply)
+	return &reply, err
 }
