@@ -15,9 +15,9 @@ import (
 	"github.com/sursa-go/sursa"
 )
 
-// echoCard is a transport with no network, which answers with a card of 200 bytes of text.
-func echoCard() (http.RoundTripper, sursa.CreateTextCardRequest) {
-	req := sursa.CreateTextCardRequest{Title: "Refund policy", BodyMarkdown: strings.Repeat("x", 200)}
+// echoCard is a transport with no network, which answers with a card of that text.
+func echoCard(text string) (http.RoundTripper, sursa.CreateTextCardRequest) {
+	req := sursa.CreateTextCardRequest{Title: "Refund policy", BodyMarkdown: text}
 	card := []byte(`{"id":"card_1","title":"Refund policy","body_markdown":"` + req.BodyMarkdown +
 		`","status":"ready","created_at":"2026-10-24T08:30:00Z","updated_at":"2026-10-24T08:30:00Z"}`)
 	return roundTripFunc(func(r *http.Request) (*http.Response, error) {
@@ -32,40 +32,49 @@ func echoCard() (http.RoundTripper, sursa.CreateTextCardRequest) {
 }
 
 func TestCreateTextAllocatesLittle(t *testing.T) {
-	via, req := echoCard()
+	via, req := echoCard(strings.Repeat("x", 200))
 	client := newClient(t, via)
 	allocs := testing.AllocsPerRun(200, func() { noError(t, errOf(client.Cards.CreateText(context.Background(), req))) })
-	if allocs > 50 {
-		t.Errorf("%v allocations, want at most 50", allocs)
+	if allocs > 48 {
+		t.Errorf("%v allocations, want at most 48", allocs)
 	}
 }
 
-func BenchmarkCreateText(b *testing.B) {
-	via, req := echoCard()
-	b.Run("sursa", func(b *testing.B) {
-		client := newClient(b, via)
-		b.ReportAllocs()
-		for b.Loop() {
-			if _, err := client.Cards.CreateText(context.Background(), req); err != nil {
-				b.Fatal(err)
-			}
-		}
-	})
-	b.Run("net-http", func(b *testing.B) {
-		client := &http.Client{Transport: via}
-		b.ReportAllocs()
-		for b.Loop() {
-			if err := createByHand(client, req); err != nil {
-				b.Fatal(err)
-			}
-		}
-	})
+func BenchmarkCreateText(b *testing.B) { benchmarkCreate(b, strings.Repeat("x", 200)) }
+
+func BenchmarkCreateJapaneseText(b *testing.B) {
+	const line = "返品された商品の到着後、14日以内に元のカードへ返金します（送料を除く）。"
+	benchmarkCreate(b, strings.Repeat(line, 64<<10/len(line)))
 }
 
-// createByHand is the call as one would write it with a key, a timeout and no retries.
-func createByHand(client *http.Client, card sursa.CreateTextCardRequest) error {
-	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
-	defer cancel()
+func benchmarkCreate(b *testing.B, text string) {
+	via, req := echoCard(text)
+	run := func(name string, create func() error) {
+		b.Run(name, func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				if err := create(); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
+	client := newClient(b, via)
+	transport, err := sursa.NewTransport(sursa.DefaultProtocol(), sursa.WithBaseURL(baseURL), sursa.WithHTTPClient(&http.Client{Transport: via}))
+	noError(b, err)
+	plain, above := &http.Client{Transport: via}, &http.Client{Transport: transport}
+
+	run("sursa", func() error { return errOf(client.Cards.CreateText(context.Background(), req)) })
+	run("net-http", func() error {
+		ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
+		defer cancel()
+		return createByHand(ctx, plain, req)
+	})
+	run("transport", func() error { return createByHand(context.Background(), above, req) })
+}
+
+// createByHand is the call as one would write it with a key and no retries.
+func createByHand(ctx context.Context, client *http.Client, card sursa.CreateTextCardRequest) error {
 	body, err := json.Marshal(card)
 	if err != nil {
 		return err

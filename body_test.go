@@ -75,3 +75,32 @@ func TestOnlyTextThatIsSentMustBeUTF8(t *testing.T) {
 	value.Own.text = "caf\xe9"
 	says(t, errOf(sursa.JSONBody(value)), "body.Own.text is not valid UTF-8")
 }
+
+// rawText encodes itself without checking its bytes.
+type rawText string
+
+func (r rawText) MarshalJSON() ([]byte, error) { return []byte(`"` + r + `"`), nil }
+
+type rawStruct struct{ Text string }
+
+func (r *rawStruct) MarshalJSON() ([]byte, error) { return rawText(r.Text).MarshalJSON() }
+
+// A long body of plain strings is spared one of the checks, so each way into it is tried.
+func TestLongTextMustBeUTF8Too(t *testing.T) {
+	long := strings.Repeat("返金（14日）\uFFFD", 1000)
+	for name, body := range map[string]func(text string) any{
+		"a string": func(text string) any { return sursa.CreateTextCardRequest{BodyMarkdown: text} },
+		"raw JSON in a map": func(text string) any {
+			return sursa.CreateTextCardRequest{Metadata: sursa.Metadata{"raw": json.RawMessage(`"` + text + `"`)}}
+		},
+		"a field that encodes itself":  func(text string) any { return struct{ Text rawText }{rawText(text)} },
+		"a struct that encodes itself": func(text string) any { return &rawStruct{text} },
+	} {
+		t.Run(name, func(t *testing.T) {
+			noError(t, errOf(sursa.JSONBody(body(long))))
+			err := errOf(sursa.JSONBody(body(strings.ReplaceAll(long, "\uFFFD", "") + "caf\xe9")))
+			is(t, err, sursa.ErrInvalidArgument)
+			says(t, err, "UTF-8")
+		})
+	}
+}

@@ -346,7 +346,7 @@ func TestStreamPassesAtItsHeaders(t *testing.T) {
 }
 
 func TestPacingCostsACalmCallNoAllocation(t *testing.T) {
-	via, req := echoCard()
+	via, req := echoCard("14 days.")
 	allocs := func(client *sursa.Client) int {
 		// The least of many runs, since under -race a sync.Pool drops items at random.
 		least := math.MaxInt

@@ -94,9 +94,14 @@ func (l *relayReader) whole(r *reply, body []byte) verdict {
 func (l *relayReader) hold(r *reply, body []byte) {
 	_ = r.http.Body.Close()
 	if r.http.Body, l.ready = http.NoBody, r.http; len(body) > 0 {
-		r.http.Body = io.NopCloser(bytes.NewReader(body))
+		r.http.Body = &memoryBody{*bytes.NewReader(body)}
 	}
 }
+
+// memoryBody is io.NopCloser(bytes.NewReader(data)) in one allocation.
+type memoryBody struct{ bytes.Reader }
+
+func (*memoryBody) Close() error { return nil }
 
 // handOver gives the caller a body that is still arriving. Its first bytes, start, may have been read.
 func (l *relayReader) handOver(r *reply, start []byte, label string) verdict {

@@ -20,10 +20,26 @@ func CheckUTF8(value any, encoded []byte) error {
 			return fmt.Errorf("body%s is not valid UTF-8: convert it from its encoding first", path)
 		}
 	}
-	if !utf8.Valid(encoded) {
+	// Only a type that encodes itself can put invalid bytes in the output. Ruling those out is worth it for a long text.
+	if (len(encoded) < 4<<10 || !holdsOnlyStrings(value)) && !utf8.Valid(encoded) {
 		return errors.New("raw JSON in the body is not valid UTF-8: convert it from its encoding first")
 	}
 	return nil
+}
+
+// holdsOnlyStrings reports whether a value is an ordinary struct of strings and nil maps, as most requests are.
+func holdsOnlyStrings(value any) bool {
+	v := reflect.Indirect(reflect.ValueOf(value))
+	if v.Kind() != reflect.Struct || implements[json.Marshaler](v.Type()) {
+		return false
+	}
+	for i := range v.NumField() {
+		f := v.Field(i)
+		if nilMap := f.Kind() == reflect.Map && f.IsNil(); f.Type() != reflect.TypeFor[string]() && (!nilMap || implements[json.Marshaler](f.Type())) {
+			return false
+		}
+	}
+	return true
 }
 
 // mayBeDamaged looks for both spellings, since the encoder of GOEXPERIMENT=jsonv2 does not escape the character.
