@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/sursatest"
 )
 
@@ -191,7 +192,7 @@ func TestChatKeyGoesInTheBody(t *testing.T) {
 			noError(t, err)
 		}
 	}
-	equal(t, "two ranges share a body", s.requests()[1].body == s.requests()[2].body, false)
+	expect.Different(t, "bodies", s.requests()[1].body, s.requests()[2].body)
 }
 
 func TestCutAtEveryByteGivesTheTextOnce(t *testing.T) {
@@ -234,7 +235,9 @@ func TestStreamFraming(t *testing.T) {
 	big := strings.Repeat("x", 900_000)
 	answer, err := newClient(t, newScript(t, events(deltas(big)+done)).transport).Chat.Ask(t.Context(), question())
 	noError(t, err)
-	equal(t, "the big event is whole", answer.Text == big, true)
+	if answer.Text != big {
+		t.Errorf("the answer has %d bytes and starts %.40q, want the %d of the event", len(answer.Text), answer.Text, len(big))
+	}
 }
 
 func TestEndlessAnswerIsRefusedAt32MiB(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"math"
 	"net/http"
 	"strings"
@@ -166,7 +167,7 @@ func TestBadCallIsRefusedUnsent(t *testing.T) {
 		is(t, r.err, sursa.ErrInvalidArgument)
 		says(t, r.err, r.want)
 		e := as[*sursa.CallError](t, r.err)
-		equal(t, r.want+": untried", e.Attempts == 0 && e.Outcome == notApplied && !e.Retryable, true)
+		equal(t, r.want+": attempts, outcome and retryable", fmt.Sprint(e.Attempts, e.Outcome, e.Retryable), "0 not applied false")
 	}
 	equal(t, "requests", len(s.requests()), 0)
 	noError(t, create(sursa.WithIdempotencyKey("a b"+strings.Repeat("~", 252))))

@@ -4,7 +4,6 @@ import (
 	"compress/gzip"
 	"context"
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -80,7 +79,8 @@ func TestAttemptTimeoutIsTheShorterOfOursAndTheHTTPClients(t *testing.T) {
 			is(t, err, sursa.ErrAttemptTimeout)
 			isNot(t, err, context.DeadlineExceeded, context.Canceled)
 			equal(t, "time taken", time.Since(start), 2*time.Second)
-			equal(t, "their client is unchanged", via.Timeout == r.theirs && via.CheckRedirect == nil, true)
+			equal(t, "their Timeout", via.Timeout, r.theirs)
+			equal(t, "their CheckRedirect is set", via.CheckRedirect != nil, false)
 		})
 	}
 }
@@ -180,7 +180,9 @@ func TestReplyOver32MiBIsRefusedUnread(t *testing.T) {
 			equal(t, "outcome", sursa.OutcomeOf(err), unknown)
 			equal(t, "requests", len(s.requests()), 1)
 			synctest.Wait()
-			equal(t, "the server was cut off", sent.Load() < 2*limit && (!r.declared || sent.Load() == 0), true)
+			if n := sent.Load(); n >= 2*limit || r.declared && n > 0 {
+				t.Errorf("the server sent %d bytes before it was cut off", n)
+			}
 		})
 	}
 	t.Run("exactly 32 MiB is read", func(t *testing.T) {
@@ -329,6 +331,6 @@ func TestCarelessTransportCausesNoPanic(t *testing.T) {
 	for name, resp := range map[string]*http.Response{"no response": nil, "no body or header": {StatusCode: 500}} {
 		client := newClient(t, roundTripFunc(func(*http.Request) (*http.Response, error) { return resp, nil }), maxAttempts(1))
 		_, err := client.Cards.CreateText(t.Context(), refunds())
-		equal(t, name, errors.As(err, new(*sursa.CallError)) && sursa.OutcomeOf(err) == unknown, true)
+		equal(t, name+": outcome", as[*sursa.CallError](t, err).Outcome, unknown)
 	}
 }

@@ -9,12 +9,12 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
 )
 
 func TestEnvelopeIsDecoded(t *testing.T) {
@@ -39,7 +39,7 @@ func TestValidationErrorListsItsFields(t *testing.T) {
 		{Path: "body.title", Message: "too short", Type: "string_too_short"},
 		{Path: "body.tags.0", Message: "not a string", Type: "string_type"},
 	}
-	equal(t, "fields as wanted", slices.Equal(as[*sursa.APIError](t, err).Fields, want), true)
+	equal(t, "fields", fmt.Sprintf("%q", as[*sursa.APIError](t, err).Fields), fmt.Sprintf("%q", want))
 	equal(t, "text", err.Error(), "sursa: Cards.CreateText: 422 validation.failed: request validation failed "+
 		"[body.title: too short] [body.tags.0: not a string] (request ID new); "+
 		"1 attempt, outcome not applied: fix the request and send it with a new idempotency key")
@@ -119,14 +119,15 @@ func TestErrorTextIsOneShortLine(t *testing.T) {
 		strings.Repeat(field+",", 99)+field+`]}`).Cards.Get(t.Context(), "a")
 	omits(t, err.Error(), "\n", "\r", "\u2028", "\x1b", "\uFFFD")
 	says(t, err, "and 90 more")
-	equal(t, "short", len(err.Error()) < 4000, true)
+	expect.Between(t, "length of the text", len(err.Error()), 1, 3999)
 	equal(t, "fields", len(as[*sursa.APIError](t, err).Fields), 100)
 }
 
 func TestOutcomeOfOtherErrors(t *testing.T) {
 	equal(t, "nil", sursa.OutcomeOf(nil), applied)
 	equal(t, "not ours", sursa.OutcomeOf(io.EOF), unknown)
-	equal(t, "retryable", sursa.IsRetryable(nil) || sursa.IsRetryable(io.EOF), false)
+	equal(t, "nil is retryable", sursa.IsRetryable(nil), false)
+	equal(t, "another error is retryable", sursa.IsRetryable(io.EOF), false)
 	wrapped := fmt.Errorf("job 7: %w", errOf(answering(t, 429, "").Cards.CreateText(t.Context(), refunds())))
 	equal(t, "wrapped", sursa.OutcomeOf(wrapped), notApplied)
 	equal(t, "wrapped is retryable", sursa.IsRetryable(wrapped), true)

@@ -3,6 +3,7 @@ package sursa_test
 import (
 	"encoding/json"
 	"errors"
+	"math"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -13,6 +14,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/surfais"
 )
 
@@ -46,7 +48,7 @@ func FuzzRetryAfter(f *testing.F) {
 		if seconds, err := strconv.ParseUint(value, 10, 32); err == nil {
 			equal(t, "RetryAfter", got, time.Duration(seconds)*time.Second)
 		}
-		equal(t, "negative", got < 0, false)
+		expect.Between(t, "RetryAfter", got, 0, math.MaxInt64)
 	})
 }
 
@@ -68,7 +70,7 @@ func FuzzTimestamp(f *testing.F) {
 		noError(t, err)
 		var again sursa.Card
 		noError(t, json.Unmarshal(stored, &again))
-		equal(t, "same time", again.CreatedAt.Equal(card.CreatedAt.Time), true)
+		equal(t, "time", again.CreatedAt.UTC(), card.CreatedAt.UTC())
 		equal(t, "unparsed", again.CreatedAt.Unparsed != "", card.CreatedAt.Unparsed != "")
 	})
 }
@@ -87,6 +89,8 @@ func FuzzBaseURL(f *testing.F) {
 		given, err := url.Parse(strings.TrimSpace(address))
 		noError(t, err)
 		equal(t, "origin", sent.Scheme+sent.Host, given.Scheme+given.Host)
-		equal(t, "only a path is added", strings.HasSuffix(sent.RequestURI(), "/v1/things") && sent.User == nil && sent.RawQuery == "", true)
+		if !strings.HasSuffix(sent.RequestURI(), "/v1/things") || sent.User != nil || sent.RawQuery != "" {
+			t.Errorf("the request went to %v, want only a path added", sent)
+		}
 	})
 }

@@ -168,13 +168,6 @@ func equal[T comparable](t testing.TB, what string, got, want T) {
 	}
 }
 
-func between(t testing.TB, what string, got, low, high time.Duration) {
-	t.Helper()
-	if got < low || got > high {
-		t.Errorf("%s = %v, want from %v to %v", what, got, low, high)
-	}
-}
-
 func is(t testing.TB, err error, targets ...error) {
 	t.Helper()
 	for _, target := range targets {

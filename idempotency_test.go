@@ -12,6 +12,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/sursatest"
 )
 
@@ -41,7 +42,7 @@ func TestKeyScope(t *testing.T) {
 		equal(t, address, scope(address, " key\n"), golden)
 	}
 	for _, other := range []string{scope("https://api.test", "key2"), scope("https://api.test/eu", "key"), scope("https://api.test:80", "key")} {
-		equal(t, "same scope", other == golden, false)
+		expect.Different(t, "scopes", other, golden)
 	}
 }
 
@@ -49,7 +50,7 @@ func TestRandomKeysIgnoreTheHostsUUIDSource(t *testing.T) {
 	uuid.SetRand(strings.NewReader(strings.Repeat("x", 1024)))
 	defer uuid.SetRand(nil)
 	a, b := sursa.NewIdempotencyKey(), sursa.NewIdempotencyKey()
-	equal(t, "same key", a == b, false)
+	expect.Different(t, "keys", a, b)
 	equal(t, "version", uuid.MustParse(a).Version(), 4)
 }
 

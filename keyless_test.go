@@ -2,7 +2,6 @@ package sursa_test
 
 import (
 	"context"
-	"errors"
 	"testing"
 	"testing/synctest"
 
@@ -57,6 +56,7 @@ func TestReplyWithoutItsValueIsAnError(t *testing.T) {
 		{answering(t, 204, "").Catalog.Resolve(ctx, 1, new(int)), "no body", notApplied},
 	} {
 		says(t, r.err, r.want)
-		equal(t, r.want, errors.Is(r.err, sursa.ErrUnexpectedResponse) && sursa.OutcomeOf(r.err) == r.outcome, true)
+		is(t, r.err, sursa.ErrUnexpectedResponse)
+		equal(t, r.want+": outcome", sursa.OutcomeOf(r.err), r.outcome)
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/surfais"
 )
 
@@ -45,7 +46,7 @@ func TestOutageSkipsRetries(t *testing.T) {
 			start := time.Now()
 			err := creates(recordAttempts(&attempts))(t, client)
 			e := as[*sursa.CallError](t, err)
-			between(t, "time taken", time.Since(start), 12*second, 19*second)
+			expect.Between(t, "time taken", time.Since(start), 12*second, 19*second)
 			equal(t, "attempts", e.Attempts, len(attempts))
 			equal(t, "receipt", e.Receipt, sursa.Receipt{Key: attempts[0].IdempotencyKey, FirstSent: start.UTC(), KeyScope: client.KeyScope()})
 			equal(t, "result", fmt.Sprint(e.Outcome, e.Retryable, errors.Is(err, sursa.ErrServer)), "unknown true true")
@@ -90,7 +91,7 @@ func TestUsedUpQuota(t *testing.T) {
 		})
 		errs := bulk(t, client, 1000, 1000)
 		equal(t, "failures", len(errs), 1000)
-		between(t, "time taken", u.now(), 120*second, 150*second)
+		expect.Between(t, "time taken", u.now(), 120*second, 150*second)
 		atMost(t, "requests", u.total(), 1100)
 		for _, err := range errs {
 			equal(t, "error", fmt.Sprint(errors.Is(err, sursa.ErrRateLimited), sursa.OutcomeOf(err)), "true not applied")
@@ -170,6 +171,6 @@ func TestReplayedKeysAreWalkedDuringAnOutage(t *testing.T) {
 		takeDown(t, client, "/v1/x")
 		start := u.now()
 		noError(t, does("POST", nil)(t, client))
-		between(t, "time taken", u.now()-start, 0, ms)
+		expect.Between(t, "time taken", u.now()-start, 0, ms)
 	})
 }

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/sursatest"
 )
 
@@ -147,7 +148,7 @@ func TestSteadyLimitIsLearned(t *testing.T) {
 			client := newClient(t, u, debugLogger(&logged))
 			equal(t, "failures", len(bulk(t, client, 3000, 64)), 0)
 			atMost(t, "requests", u.total(), 3250)
-			between(t, "time taken", u.now(), 29*second, 33*second)
+			expect.Between(t, "time taken", u.now(), 29*second, 33*second)
 			atMost(t, "requests in a tenth of a second", u.requests(10*second, 10*second+100*ms), 13)
 
 			time.Sleep(20 * second)
@@ -192,7 +193,7 @@ func TestRefusalsThatSlowingDownDoesNotStop(t *testing.T) {
 			})
 			return u.now()
 		}
-		between(t, "time with a tenth of the objects locked", took(), 0, 2*took(sursa.WithoutPacing()))
+		expect.Between(t, "time with a tenth of the objects locked", took(), 0, 2*took(sursa.WithoutPacing()))
 	})
 }
 
@@ -215,7 +216,7 @@ func TestHold(t *testing.T) {
 	bubble(t, "is not counted twice for the call that met it", func(t *testing.T) {
 		var attempts []sursa.Attempt
 		noError(t, creates(recordAttempts(&attempts))(t, newClient(t, newScript(t, limited("7"), created).transport)))
-		between(t, "wait", attempts[0].Wait, 7*second, 8400*ms)
+		expect.Between(t, "wait", attempts[0].Wait, 7*second, 8400*ms)
 		equal(t, "paced", attempts[1].Paced, 0)
 	})
 	bubble(t, "ends when a later request passes", func(t *testing.T) {
@@ -223,7 +224,7 @@ func TestHold(t *testing.T) {
 		start := time.Now()
 		time.AfterFunc(second, func() { _ = creates(maxAttempts(1))(t, client) })
 		noError(t, creates()(t, client))
-		between(t, "time taken", time.Since(start), second, 2*second)
+		expect.Between(t, "time taken", time.Since(start), second, 2*second)
 	})
 	bubble(t, "outlasts an earlier request that passes", func(t *testing.T) {
 		client := newClient(t, newScript(t, func(w http.ResponseWriter, r *http.Request) { time.Sleep(second); created(w, r) }, limited("60"), created).transport)
@@ -264,7 +265,7 @@ func TestHold(t *testing.T) {
 		}
 		wg.Wait()
 		for i := 1; i < len(attempts); i++ {
-			between(t, "gap", attempts[i][0].Start.Sub(attempts[i-1][0].Start), 100*ms, 500*ms)
+			expect.Between(t, "gap", attempts[i][0].Start.Sub(attempts[i-1][0].Start), 100*ms, 500*ms)
 		}
 	})
 }
@@ -303,7 +304,7 @@ func TestDeadline(t *testing.T) {
 		time.Sleep(10 * second)
 		var attempts []sursa.Attempt
 		_, _ = client.Cards.Get(within(t, 10*second), "a", recordAttempts(&attempts))
-		between(t, "wait", attempts[0].Paced, 4*second-ms, 4*second)
+		expect.Between(t, "wait", attempts[0].Paced, 4*second-ms, 4*second)
 		cancel()
 		backlog.Wait()
 	})

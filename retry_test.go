@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
 )
 
 const (
@@ -148,10 +149,10 @@ func TestBackoffDoublesUpToItsCap(t *testing.T) {
 		shorter, longer := false, false
 		for i, gap := range s.gaps() {
 			nominal := min(time.Second<<min(i, 10), time.Minute)
-			between(t, fmt.Sprint("wait ", i+1), gap, nominal*8/10, nominal*12/10)
+			expect.Between(t, fmt.Sprint("wait ", i+1), gap, nominal*8/10, nominal*12/10)
 			shorter, longer = shorter || gap < nominal, longer || gap > nominal
 		}
-		equal(t, "jitter both ways", shorter && longer, true)
+		equal(t, "some waits were shorter, and some longer", [2]bool{shorter, longer}, [2]bool{true, true})
 	})
 }
 
@@ -184,16 +185,16 @@ func TestRetryAfter(t *testing.T) {
 				_, err := newClient(t, s.transport).Cards.CreateText(t.Context(), refunds())
 				switch want {
 				case refused:
-					between(t, "RetryAfter", as[*sursa.APIError](t, err).RetryAfter, 121*time.Second, math.MaxInt64)
+					expect.Between(t, "RetryAfter", as[*sursa.APIError](t, err).RetryAfter, 121*time.Second, math.MaxInt64)
 					equal(t, "time taken", time.Since(start), 0)
 					equal(t, "retryable", sursa.IsRetryable(err), true)
 					says(t, err, "MaxRetryAfter")
 				case backoff:
 					noError(t, err)
-					between(t, "wait", time.Since(start), 800*time.Millisecond, 1200*time.Millisecond)
+					expect.Between(t, "wait", time.Since(start), 800*time.Millisecond, 1200*time.Millisecond)
 				default:
 					noError(t, err)
-					between(t, "wait", time.Since(start), want, want*12/10)
+					expect.Between(t, "wait", time.Since(start), want, want*12/10)
 				}
 			})
 		}
@@ -206,7 +207,7 @@ func TestRetryAfterDateIsReadByTheServersClock(t *testing.T) {
 			theirs := time.Now().Add(skew).UTC()
 			s := newScript(t, failure(503, "Date", theirs.Format(http.TimeFormat), "Retry-After", theirs.Add(30*time.Second).Format(http.TimeFormat)), created)
 			noError(t, errOf(newClient(t, s.transport).Cards.CreateText(t.Context(), refunds())))
-			between(t, "wait", s.gaps()[0], 30*time.Second, 36*time.Second)
+			expect.Between(t, "wait", s.gaps()[0], 30*time.Second, 36*time.Second)
 		})
 	}
 }
@@ -217,7 +218,7 @@ func TestInProgress(t *testing.T) {
 		body := sursa.RawBody{ContentType: "text/csv", Data: []byte("a,b\n")}
 		noError(t, newClient(t, s.transport, maxAttempts(2)).Do(t.Context(), "POST", "/v1/uploads", body, nil))
 		equal(t, "requests", len(s.requests()), 6)
-		between(t, "wait", s.gaps()[3], time.Second, 1200*time.Millisecond)
+		expect.Between(t, "wait", s.gaps()[3], time.Second, 1200*time.Millisecond)
 		for _, r := range s.requests() {
 			equal(t, "request", r.Header.Get("Content-Type")+r.body+r.key(), "text/csva,b\n"+s.requests()[0].key())
 		}
@@ -313,10 +314,10 @@ func TestPolicyFieldsOverrideOneByOne(t *testing.T) {
 		client := newClient(t, s.transport, sursa.WithRetryPolicy(sursa.RetryPolicy{MaxAttempts: 3, BaseDelay: time.Hour}))
 		_, err := client.Cards.Get(t.Context(), "a", sursa.WithRetryPolicy(sursa.RetryPolicy{MaxDelay: 90 * time.Minute}))
 		equal(t, "attempts", as[*sursa.CallError](t, err).Attempts, 3)
-		between(t, "first wait", s.gaps()[0], 48*time.Minute, 72*time.Minute)
-		between(t, "second wait", s.gaps()[1], 72*time.Minute, 108*time.Minute)
+		expect.Between(t, "first wait", s.gaps()[0], 48*time.Minute, 72*time.Minute)
+		expect.Between(t, "second wait", s.gaps()[1], 72*time.Minute, 108*time.Minute)
 
 		_, _ = client.Cards.Get(t.Context(), "a")
-		between(t, "wait of the next call", s.gaps()[3], 48*time.Second, 72*time.Second)
+		expect.Between(t, "wait of the next call", s.gaps()[3], 48*time.Second, 72*time.Second)
 	})
 }

@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"strings"
 	"testing"
 
 	"github.com/jarcoal/httpmock"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/surfais"
 )
 
@@ -75,7 +75,7 @@ func TestErrorBodyIsDecoded(t *testing.T) {
 	is(t, err, surfais.CodeValidationError)
 	e, _ := errors.AsType[*sursa.APIError](err)
 	equal(t, "field", e.Fields[0], sursa.FieldError{Path: "Idempotency-Key", Type: string(surfais.CodeInvalidHeader)})
-	equal(t, "text", strings.Contains(err.Error(), "Prompts.Create: 400 validation_error: no [Idempotency-Key: invalid_header] (request ID r)"), true)
+	expect.Contains(t, err.Error(), "Prompts.Create: 400 validation_error: no [Idempotency-Key: invalid_header] (request ID r)")
 }
 
 func TestNewClientRefuses(t *testing.T) {
@@ -87,7 +87,7 @@ func TestNewClientRefuses(t *testing.T) {
 	} {
 		_, err := surfais.NewClient(opts...)
 		is(t, err, sursa.ErrInvalidArgument)
-		equal(t, err.Error(), strings.Contains(err.Error(), want), true)
+		expect.Contains(t, err.Error(), want)
 	}
 }
 

@@ -4,11 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/surfais"
 	"github.com/sursa-go/sursa/surfais/surfaistest"
 )
@@ -42,8 +42,8 @@ func TestSecretIsRotatedOnce(t *testing.T) {
 		err := rotate(t, server)
 		is(t, err, surfais.CodeIdempotencyKeyInFlight)
 		equal(t, "outcome", sursa.OutcomeOf(err), sursa.OutcomeUnknown)
-		equal(t, "says so", strings.Contains(err.Error(), "may be stuck"), true)
-		equal(t, "waited one to two minutes", time.Since(start) > time.Minute && time.Since(start) < 122*time.Second, true)
+		expect.Contains(t, err.Error(), "may be stuck")
+		expect.Between(t, "the wait", time.Since(start), time.Minute+1, 122*time.Second-1)
 	})
 }
 
@@ -70,7 +70,7 @@ func TestStoredConflictIsRetriedUnderASuccessorKey(t *testing.T) {
 			start := time.Now()
 			resp, err := create(t, server)
 			is(t, err, nil)
-			equal(t, "backed off twice", time.Since(start) >= 2400*time.Millisecond, true)
+			expect.Between(t, "the time of two waits", time.Since(start), 2400*time.Millisecond, time.Hour)
 			equal(t, "key in the response", resp.IdempotencyKey, "k")
 			// Golden: a job that a later release restarts must walk the same chain.
 			equal(t, "second key", server.Requests()[1].IdempotencyKey, "d9a29fdc7a57d56917cb2498e639037b1d77b5338325787b8a874311dd00d5d3")
@@ -145,8 +145,8 @@ func TestEachScanIsQueuedOnceUnderFaultsAndARateLimit(t *testing.T) {
 			is(t, errOf(client.ScanRequests.Create(t.Context(), org, surfaistest.BrandID)), nil)
 		}
 		equal(t, "scans", len(server.ScanRequests()), 50)
-		equal(t, "the limit held", time.Since(start) >= 49*time.Second, true)
+		expect.Between(t, "the time under the limit", time.Since(start), 49*time.Second, time.Hour)
 		equal(t, "some replies were lost", slices.ContainsFunc(server.Requests(), func(r surfaistest.Request) bool { return r.Applied && r.Status != 202 }), true)
-		equal(t, "same scope under another API key", client.KeyScope() == server.Client(sursa.WithAPIKey("other")).KeyScope(), false)
+		expect.Different(t, "scopes", client.KeyScope(), server.Client(sursa.WithAPIKey("other")).KeyScope())
 	})
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/surfais"
 	"github.com/sursa-go/sursa/surfais/surfaistest"
 )
@@ -25,7 +26,7 @@ func TestSuccessIsStored(t *testing.T) {
 		is(t, err, nil)
 		equal(t, "replayed", fmt.Sprint(first.Replayed, second.Replayed), "false true")
 		equal(t, "same body", string(first.Body), string(second.Body))
-		equal(t, "same request ID", first.RequestID == second.RequestID, false)
+		expect.Different(t, "request IDs", first.RequestID, second.RequestID)
 
 		server.Inject(surfaistest.Fault{AfterApply: true})
 		is(t, server.Client().Prompts.Delete(t.Context(), org, server.Prompts()[0].ID, sursa.WithResponseInto(&second)), nil)
@@ -58,9 +59,9 @@ func TestErrorsOfProcessingAreStored(t *testing.T) {
 			}
 			e, _ := errors.AsType[*sursa.APIError](err)
 			equal(t, "answer", fmt.Sprint(e.StatusCode, e.Replayed, len(server.Requests())), fmt.Sprint(r.status, true, 2))
-			equal(t, "the body has the new request ID", strings.Contains(string(e.Body), e.Header.Get("X-Request-Id")), true)
+			expect.Contains(t, string(e.Body), e.Header.Get("X-Request-Id"))
 			equal(t, "outcome", sursa.OutcomeOf(err), sursa.OutcomeNotApplied)
-			equal(t, "advises a new key", strings.Contains(err.Error(), "new idempotency key"), true)
+			expect.Contains(t, err.Error(), "new idempotency key")
 		})
 	}
 }
@@ -149,7 +150,7 @@ func TestKeysAreScopedAndForgotten(t *testing.T) {
 		first := scan("a")
 		equal(t, "the queue's own key", first.IdempotencyKey, "brand_1:2000-01-01")
 		equal(t, "same API key", scan("a").ID, first.ID)
-		equal(t, "another API key replays", scan("b").ID == first.ID, false)
+		expect.Different(t, "scans", scan("b").ID, first.ID)
 
 		// No lifetime is published, so nothing guards a late resend.
 		server.Advance(48 * time.Hour)
@@ -170,10 +171,10 @@ func TestRequestsThatTheClientNeverMakes(t *testing.T) {
 			return fmt.Sprint(resp.StatusCode, resp.Header.Get("Idempotent-Replayed"), string(body))
 		}
 		first, second := rotate(), rotate()
-		equal(t, "same secret with no key", first == second, false)
+		expect.Different(t, "secrets", first, second)
 		for _, bad := range []string{"", strings.Repeat("k", 256), strings.Repeat("k", 256)} {
 			want := `400{"error":{"code":"validation_error","details":[{"code":"invalid_header","path":"Idempotency-Key"}]`
-			equal(t, "refused and not stored", strings.HasPrefix(rotate(bad), want), true)
+			equal(t, "the start of the reply", fmt.Sprintf("%.*s", len(want), rotate(bad)), want)
 		}
 		equal(t, "rotations", len(server.Secrets()), 2)
 	})

@@ -3,11 +3,11 @@ package sursariver_test
 import (
 	"encoding/json"
 	"fmt"
-	"strings"
 	"testing"
 	"time"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/sursariver"
 	"github.com/sursa-go/sursa/sursatest"
 )
@@ -80,6 +80,6 @@ func TestBadArgsAreRefusedBeforeTheyAreQueued(t *testing.T) {
 		"NUL":                           refusal(sursariver.NewArgs("r\x00", "POST", "/v1/x", nil)),
 	} {
 		is(t, err, sursa.ErrInvalidArgument)
-		equal(t, err.Error(), strings.Contains(err.Error(), want), true)
+		expect.Contains(t, err.Error(), want)
 	}
 }

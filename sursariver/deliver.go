@@ -48,7 +48,7 @@ func (r *run[TTx]) save(ctx context.Context) error {
 func (r *run[TTx]) unsent(cause error) error {
 	args := r.job.Args
 	return &sursa.CallError{
-		Operation: "Do", Method: args.Method, Path: pathOf(args), Outcome: r.record.outcome(), Err: cause,
+		Operation: "Do", Method: args.Method, Path: pathOf(args), IdempotencyKey: args.Key, Outcome: r.record.outcome(), Err: cause,
 		Receipt: sursa.Receipt{Key: args.Key, FirstSent: r.record.FirstSent, KeyScope: r.record.KeyScope},
 	}
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/riverqueue/river/rivertype"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/surfais"
 	"github.com/sursa-go/sursa/surfais/surfaistest"
 	"github.com/sursa-go/sursa/sursariver"
@@ -211,7 +212,7 @@ func TestRedrive(t *testing.T) {
 		refused := func(r *rig, why string) {
 			_, err := db.redrive(t, r.id)
 			is(t, err, sursa.ErrInvalidArgument)
-			equal(t, err.Error()+" says "+why, strings.Contains(err.Error(), why), true)
+			expect.Contains(t, err.Error(), why)
 		}
 		r := newRig(t, db, card(t, "meets a full plan"), 3)
 		refused(r, "has not ended")

@@ -18,6 +18,7 @@ import (
 	"github.com/riverqueue/river/rivertype"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/surfais"
 	"github.com/sursa-go/sursa/surfais/surfaistest"
 	"github.com/sursa-go/sursa/sursariver"
@@ -121,7 +122,9 @@ func TestLaterRunSendsTheSameKeyAndBytes(t *testing.T) {
 		r.ended(nil, sursa.OutcomeApplied, 2, 1)
 		equal(t, "replayed", r.results[0].Response.Replayed, true)
 		equal(t, "request", r.server.Requests()[1].IdempotencyKey+string(r.server.Requests()[1].Body), args.Key+body)
-		equal(t, "the API key is stored", strings.Contains(fmt.Sprintf("%s%s%v", job.EncodedArgs, job.Metadata, job.Errors), "sk_secret"), false)
+		if stored := fmt.Sprintf("%s%s%v", job.EncodedArgs, job.Metadata, job.Errors); strings.Contains(stored, "sk_secret") {
+			t.Errorf("the API key is stored in %s", stored)
+		}
 	})
 }
 
@@ -249,7 +252,7 @@ func TestSurfaisJobWalksItsChainAcrossRuns(t *testing.T) {
 		r.run("failed", opts...) // rotated under the successor key, and the reply lost
 		r.run("completed", opts...)
 		equal(t, "rotations", len(server.Secrets()), 1)
-		equal(t, "the result has the secret", strings.Contains(string(r.results[0].Response.Body), server.Secrets()[0]), true)
+		expect.Contains(t, string(r.results[0].Response.Body), server.Secrets()[0])
 	})
 }
 
@@ -258,7 +261,7 @@ func TestMisconfiguredWorkerSendsNothing(t *testing.T) {
 	job := &river.Job[sursariver.Args]{JobRow: &rivertype.JobRow{MaxAttempts: 2}, Args: card(t, "A")}
 	for want, worker := range map[string]*sursariver.Worker[int]{"Client is nil": {}, "TTx": {Client: client}} {
 		err := worker.Work(t.Context(), job)
-		equal(t, fmt.Sprint(err), err != nil && strings.Contains(err.Error(), want), true)
+		expect.Contains(t, fmt.Sprint(err), want)
 	}
 }
 
@@ -266,8 +269,8 @@ func TestRetriesStayWithinAKeysLife(t *testing.T) {
 	var total time.Duration
 	for attempt := 1; attempt < (sursariver.Args{}).InsertOpts().MaxAttempts; attempt++ {
 		delay := time.Until(new(sursariver.Worker[int]).NextRetry(&river.Job[sursariver.Args]{JobRow: &rivertype.JobRow{Attempt: attempt}}))
-		equal(t, "at most 30 minutes", delay <= 30*time.Minute, true)
+		expect.Between(t, "delay", delay, 0, 30*time.Minute)
 		total += delay
 	}
-	equal(t, "outlasts the key", total > 24*time.Hour, true)
+	expect.Between(t, "all the delays", total, 24*time.Hour+1, 100*30*time.Minute)
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/sursatest"
 )
 
@@ -82,7 +83,7 @@ func TestFaultThatNeverFiredFailsTheTest(t *testing.T) {
 			server.Inject(fault)
 			must(create(t, server.Client(), "A"))
 		})
-		equal(t, r.failure, strings.Contains(r.failure, want), true)
+		expect.Contains(t, r.failure, want)
 	}
 }
 
@@ -112,5 +113,5 @@ func TestFaultRateIsRepeatableAndSafeToRetry(t *testing.T) {
 		return log
 	}
 	equal(t, "same seed", run(1), run(1))
-	equal(t, "another seed gives the same", run(1) == run(2), false)
+	expect.Different(t, "runs", run(1), run(2))
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/sursatest"
 )
 
@@ -66,7 +67,7 @@ func TestFinishedRequestIsReplayed(t *testing.T) {
 		equal(t, "second is replayed", second.Replayed, true)
 		equal(t, "status", second.StatusCode, first.StatusCode)
 		equal(t, "body", string(second.Body), string(first.Body))
-		equal(t, "same request ID", first.RequestID == second.RequestID, false)
+		expect.Different(t, "request IDs", first.RequestID, second.RequestID)
 		equal(t, "second was executed", server.Requests()[1].Executed, false)
 		equal(t, "cards", len(server.Cards()), cards)
 	}
@@ -139,7 +140,8 @@ func TestInvalidKeyIsRefused(t *testing.T) {
 	server := sursatest.NewServer(t)
 	for _, key := range []string{"", strings.Repeat("k", 256), "ключ"} {
 		status, text := raw(t, server, "POST", "/v1/cards/text", key, `{"title":"A"}`)
-		equal(t, "refused", status == 400 && strings.Contains(text, string(sursa.CodeIdempotencyKeyInvalid)), true)
+		equal(t, "status", status, 400)
+		expect.Contains(t, text, string(sursa.CodeIdempotencyKeyInvalid))
 	}
 }
 
