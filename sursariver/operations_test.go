@@ -308,9 +308,10 @@ func TestDocumentedQueryListsTheUnknownJobs(t *testing.T) {
 				r.server.Inject(sursatest.Fault{Status: status})
 			}
 			r.run(map[int]string{422: "cancelled", 503: "failed", 0: "completed", 502: "failed"}[status])
-			if status == 503 {
+			switch status {
+			case 503:
 				want = r.id
-			} else if status == 502 {
+			case 502:
 				must(db.redrive(t, r.id))(t)
 			}
 		}

@@ -153,16 +153,21 @@ func TestSequenceGoesOnAfterAJobThatNoWorkerEnded(t *testing.T) {
 }
 
 func drain(t testing.TB, db database, config river.Config, jobs int, sequence string) (runs int64) {
-	var delivered sync.WaitGroup
-	delivered.Add(jobs)
-	l := newLine(t, db, config, func(context.Context, sursariver.Result) error { delivered.Done(); return nil })
+	delivered := make(chan struct{}, jobs)
+	l := newLine(t, db, config, func(context.Context, sursariver.Result) error { delivered <- struct{}{}; return nil })
 	all := make([]river.JobArgs, jobs)
 	for i := range all {
 		all[i] = inSequence(upsert(t, "a", fmt.Sprint(i)), "", sequence)
 	}
 	db.insertInTx(t, true, all...)
 	defer l.start()()
-	delivered.Wait()
+	for n := range jobs {
+		select {
+		case <-delivered:
+		case <-time.After(time.Minute):
+			t.Fatalf("delivery stopped after %d of %d jobs", n, jobs)
+		}
+	}
 	if sequence != "" {
 		equal(t, "title", l.server.Cards()[0].Title, fmt.Sprint(jobs-1))
 	}

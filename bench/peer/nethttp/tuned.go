@@ -16,7 +16,7 @@ func NewTuned(cfg peer.Config) peer.Create {
 		if err != nil {
 			return "", err
 		}
-		id, err := Decode(client.Do(req)) //nolint:bodyclose // Decode closes it
+		id, err := Decode(client.Do(req))
 		return id, tuning.WithKey(key, err)
 	}
 }

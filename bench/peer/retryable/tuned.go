@@ -19,7 +19,7 @@ func NewTuned(cfg peer.Config) peer.Create {
 			return retryablehttp.DefaultRetryPolicy(ctx, resp, err)
 		}
 		body, err := tuning.ReadBody(resp)
-		return err != nil || tuning.Retryable(resp.StatusCode, resp.Header, body), nil
+		return err != nil || tuning.Retryable(resp.StatusCode, resp.Header, body), nil //nolint:nilerr // a cut body is a reason to retry
 	}
 	return func(ctx context.Context, text string) (string, error) {
 		key := cfg.NewKey()
