@@ -136,3 +136,49 @@ func (e *APIError) redact(redact func(string) string) {
 		e.Fields[i] = FieldError{redact(f.Path), redact(f.Message), redact(f.Type)}
 	}
 }
+
+// errorReader makes an APIError from a reply.
+type errorReader struct {
+	protocol   *Protocol
+	credential *credential
+	key        string    // the one that the request carried
+	response   *Response // nil if there is no reply to read
+}
+
+// read returns the error that body describes. It also redacts the response's headers.
+func (r errorReader) read(body []byte) *APIError {
+	resp, redact := r.response, r.credential.redact // some servers quote the API key that they refuse
+	e := &APIError{
+		StatusCode: resp.StatusCode, RequestID: resp.RequestID, Replayed: resp.Replayed, IdempotencyKey: r.key,
+		RetryAfter: wire.RetryAfter(resp.Header, time.Now()),
+		Header:     wire.RedactHeader(resp.Header, redact),
+		Body:       []byte(redact(string(body))),
+	}
+	if decode := r.protocol.DecodeError; decode != nil {
+		decode(e)
+	}
+	if resp.StatusCode/100 == 3 {
+		e.Message = fmt.Sprintf("the redirect to %q was not followed: check the base URL and the path", e.Header.Get("Location"))
+	}
+	e.redact(redact)
+	resp.Header, resp.RequestID = e.Header, e.RequestID
+	return e
+}
+
+// inside returns the API's error if a 2xx holds one, and otherwise nil.
+func (r errorReader) inside() *APIError {
+	if r.response == nil || len(r.response.Body) == 0 {
+		return nil
+	}
+	if e := r.read(r.response.Body); e.Code != "" {
+		return e
+	}
+	return nil
+}
+
+// detached returns a reader that is still valid after its call has ended.
+func (r errorReader) detached() errorReader {
+	r.response = new(*r.response)
+	r.response.Header = r.response.Header.Clone()
+	return r
+}

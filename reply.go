@@ -143,7 +143,7 @@ func (r *reply) readBody() ([]byte, error) {
 
 // rejected gives the verdict on a reply that is not a 2xx. Reading its body gave readErr.
 func (r *reply) rejected(readErr error) verdict {
-	e := r.apiError(r.into.Body)
+	e := r.errorReader().read(r.into.Body)
 	r.into.Body = e.Body
 	v := judge(e, r.req.engine.protocol.Classify, r.req.keyOrigin)
 	resent := r.send.Resent()
@@ -170,35 +170,8 @@ func (r *reply) provesDeleted(e *APIError) bool {
 		(e.Code != "" || r.req.engine.protocol.DecodeError == nil)
 }
 
-// apiError makes the error that body describes, within this reply.
-func (r *reply) apiError(body []byte) *APIError {
-	into, redact := r.into, r.req.credential.redact // some servers quote the API key that they refuse
-	e := &APIError{
-		StatusCode: into.StatusCode, RequestID: into.RequestID, Replayed: into.Replayed, IdempotencyKey: r.key,
-		RetryAfter: wire.RetryAfter(into.Header, time.Now()),
-		Header:     wire.RedactHeader(into.Header, redact),
-		Body:       []byte(redact(string(body))),
-	}
-	if decode := r.req.engine.protocol.DecodeError; decode != nil {
-		decode(e)
-	}
-	if into.StatusCode/100 == 3 {
-		e.Message = fmt.Sprintf("the redirect to %q was not followed: check the base URL and the path", e.Header.Get("Location"))
-	}
-	e.redact(redact)
-	into.Header, into.RequestID = e.Header, e.RequestID
-	return e
-}
-
-// errorInside returns the API's error if a 2xx holds one, and otherwise nil.
-func (r *reply) errorInside() *APIError {
-	if len(r.into.Body) == 0 {
-		return nil
-	}
-	if e := r.apiError(r.into.Body); e.Code != "" {
-		return e
-	}
-	return nil
+func (r *reply) errorReader() errorReader {
+	return errorReader{&r.req.engine.protocol, r.req.credential, r.key, r.into}
 }
 
 // htmlPage is the verdict on a 2xx that a gateway sent in the API's place, such as a sign-in page.
@@ -236,7 +209,7 @@ func (t *valueReader) read(r *reply) verdict {
 	}
 	// Do is left out, since a resource of the caller's may have a field named "error".
 	if typed := t.check != nil; typed && (t.out == nil || v.fault != nil) {
-		if e := r.errorInside(); e != nil {
+		if e := r.errorReader().inside(); e != nil {
 			return verdict{apiErr: e, action: ActionFail, outcome: OutcomeUnknown}
 		}
 	}

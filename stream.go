@@ -39,7 +39,7 @@ func notAStream(r *reply) verdict {
 	if wire.IsHTML(got.Body) {
 		return htmlPage(got.StatusCode)
 	}
-	if e := r.errorInside(); e != nil {
+	if e := r.errorReader().inside(); e != nil {
 		return verdict{apiErr: e, action: ActionFail, outcome: OutcomeUnknown}
 	}
 	outcome := OutcomeUnknown
@@ -76,7 +76,7 @@ func (s streamReader) feed(r *reply) verdict {
 		case err != nil || r.caller.Err() != nil: // events may still be buffered
 			return r.cut(err)
 		case event.Type == "error":
-			return verdict{apiErr: r.apiError([]byte(event.Data)), action: ActionFail, outcome: OutcomeUnknown}
+			return verdict{apiErr: r.errorReader().read([]byte(event.Data)), action: ActionFail, outcome: OutcomeUnknown}
 		case event.Type == "" && event.Data == "":
 			continue // go-sse gives one of these for a block with only an id
 		}

@@ -77,7 +77,7 @@ type tracker struct {
 	returned  error // the last error that the client above was given
 	refused   error // the error of a second write
 	redact    func(string) string
-	inside    *APIError       // the error that the successful reply holds, if any
+	success   errorReader     // of the successful reply, which may yet turn out to hold an error
 	replyBody *transport.Body // of that reply, if it was handed over
 }
 
@@ -160,7 +160,7 @@ func (t *tracker) record(c *call, err error) {
 	}
 	t.result, t.progress, t.redact = now, &progress{now.Receipt, c.req.keyOrigin}, c.req.credential.redact
 	if t.succeeded = t.succeeded || err == nil; err == nil && c.response.StatusCode/100 == 2 {
-		t.inside, t.replyBody = c.reply.errorInside(), c.req.relay.handedOver
+		t.success, t.replyBody = c.reply.errorReader().detached(), c.req.relay.handedOver
 	}
 }
 
@@ -179,9 +179,11 @@ func (t *tracker) finish(theirs error) error {
 		doubt = errRedirectedAway
 	case t.replyBody != nil && t.replyBody.Rejection() != nil:
 		doubt = t.replyBody.Rejection()
-	case theirs != nil && t.inside != nil:
-		doubt = t.inside
-	case theirs == nil && t.succeeded:
+	case theirs != nil:
+		if inside := t.success.inside(); inside != nil {
+			doubt = inside
+		}
+	case t.succeeded:
 		return nil
 	}
 	if doubt != nil {

@@ -217,3 +217,20 @@ func TestTrackWithHedgedRequestsAndNestedTransports(t *testing.T) {
 		equal(t, "requests", len(s.requests()), 2)
 	})
 }
+
+// Looking for an error parses the whole reply, which would double the time of a large write.
+func TestTrackLooksForAnErrorInASuccessOnlyIfTheFunctionFails(t *testing.T) {
+	for theirs, want := range map[error]int{nil: 0, sdkError("it could not parse the reply"): 1} {
+		protocol, decoded := sursa.DefaultProtocol(), 0
+		protocol.DecodeError = func(*sursa.APIError) { decoded++ }
+		via, _ := echoCard("text")
+		transport, err := sursa.NewTransport(protocol, sursa.WithBaseURL(baseURL), sursa.WithHTTPClient(&http.Client{Transport: via}))
+		noError(t, err)
+		err = sursa.Track(t.Context(), func(ctx context.Context) error {
+			noError(t, posting(&http.Client{Transport: transport}, things, "a")(ctx))
+			return theirs
+		})
+		equal(t, "outcome", sursa.OutcomeOf(err), applied)
+		equal(t, "replies decoded", decoded, want)
+	}
+}
