@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/jarcoal/httpmock"
@@ -121,4 +122,16 @@ func TestIDStaysOneSegment(t *testing.T) {
 		noError(t, err)
 		equal(t, "ID", got, id)
 	}
+}
+
+func TestIDsAndCursorsAreEscapedAsInTheFirstRelease(t *testing.T) {
+	const text = "a b+c/d?e#f&g=h%i;j,k:l@m~é\n"
+	synctest.Test(t, func(t *testing.T) {
+		s := newScript(t, reply(204, ""), pageOf("A", ""))
+		cards := newClient(t, s.transport).Cards
+		noError(t, cards.Delete(t.Context(), text))
+		noError(t, errOf(cards.List(t.Context(), sursa.ListCardsParams{Cursor: text, Limit: 2})))
+		equal(t, "path", s.requests()[0].RequestURI, "/v1/cards/a%20b+c%2Fd%3Fe%23f&g=h%25i%3Bj%2Ck:l@m~%C3%A9%0A")
+		equal(t, "query", s.requests()[1].RequestURI, "/v1/cards?cursor=a+b%2Bc%2Fd%3Fe%23f%26g%3Dh%25i%3Bj%2Ck%3Al%40m~%C3%A9%0A&limit=2")
+	})
 }

@@ -53,7 +53,7 @@ func size(ctx context.Context) (table, error) {
 		if i == 0 {
 			baseline = megabytes
 		}
-		rows = append(rows, []string{c.name, fmt.Sprintf("%.2f (%.1f MB)", megabytes/baseline, megabytes)})
+		rows = append(rows, []string{c.name, fmt.Sprintf("%.3f (%.1f MB)", megabytes/baseline, megabytes)})
 	}
 	return rows, nil
 }

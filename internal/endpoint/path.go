@@ -2,10 +2,9 @@ package endpoint
 
 import (
 	"fmt"
+	"net/url"
 	"strings"
 	"unicode/utf8"
-
-	"github.com/oapi-codegen/runtime"
 )
 
 // Path returns the escaped path and query of the request.
@@ -18,29 +17,24 @@ func (r *Request) Path() (string, error) {
 		if id == "" || id == "." || id == ".." {
 			return "", fmt.Errorf(`%s is %q: pass an ID that is not empty, "." or ".."`, name, id)
 		}
-		segment, err := escape("simple", runtime.ParamLocationPath, name, id)
-		if err != nil {
-			return "", err
+		if !utf8.ValidString(id) {
+			return "", notUTF8(name)
 		}
-		path, rest = path+literal+segment, after
+		path, rest = path+literal+url.PathEscape(id), after
 	}
 	path, separator := path+rest, "?"
 	for _, p := range r.Query {
 		if p.Value == "" {
 			continue
 		}
-		pair, err := escape("form", runtime.ParamLocationQuery, p.Name, p.Value)
-		if err != nil {
-			return "", err
+		if !utf8.ValidString(p.Value) {
+			return "", notUTF8(p.Name)
 		}
-		path, separator = path+separator+pair, "&"
+		path, separator = path+separator+url.QueryEscape(p.Name)+"="+url.QueryEscape(p.Value), "&"
 	}
 	return path, nil
 }
 
-func escape(style string, in runtime.ParamLocation, name, value string) (string, error) {
-	if !utf8.ValidString(value) {
-		return "", fmt.Errorf("%s is not valid UTF-8: convert it from its encoding first", name)
-	}
-	return runtime.StyleParamWithOptions(style, true, name, value, runtime.StyleParamOptions{ParamLocation: in})
+func notUTF8(name string) error {
+	return fmt.Errorf("%s is not valid UTF-8: convert it from its encoding first", name)
 }
