@@ -11,7 +11,7 @@ require (
 	github.com/riverqueue/river/riverdriver/riverpgxv5 v0.51.2
 	github.com/riverqueue/river/riverdriver/riversqlite v0.51.2
 	github.com/riverqueue/river/rivertype v0.51.2
-	github.com/sursa-go/sursa v0.0.0-20261225230759-8abe3880c07c
+	github.com/sursa-go/sursa v0.0.0-20261226212536-8e88adec0c16
 	modernc.org/sqlite v1.63.0
 )
 
