@@ -183,9 +183,13 @@ func TestRunsGrowInStepWithASequence(t *testing.T) {
 		t.Skip("delivers 2,200 jobs one at a time")
 	}
 	onEachDatabase(t, func(t *testing.T, _ string, db database) {
+		jobs := 200
+		if raceDetector && strings.HasSuffix(t.Name(), "SQLite") {
+			jobs = 20 // this SQLite is written in Go, and the detector slows it about twenty times
+		}
 		is(t, db.executor().Exec(t.Context(), sequenceIndex), nil)
-		short, long := drain(t, db, quickFetch(), 200, "short"), drain(t, db, quickFetch(), 2000, "long")
-		if t.Logf("%d runs for 200 jobs, and %d for 2,000", short, long); long > 12*short {
+		short, long := drain(t, db, quickFetch(), jobs, "short"), drain(t, db, quickFetch(), 10*jobs, "long")
+		if t.Logf("%d runs for %d jobs, and %d for %d", short, jobs, long, 10*jobs); long > 12*short {
 			t.Error("that is over 12 times as many")
 		}
 	})

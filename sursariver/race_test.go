@@ -1,0 +1,5 @@
+//go:build race
+
+package sursariver_test
+
+const raceDetector = true
