@@ -81,7 +81,12 @@ func callEverything(t *testing.T, c *sursa.Client) {
 	must(c.Cards.Update(ctx, card.ID, sursa.UpdateCardRequest{
 		Title: new("T"), BodyMarkdown: new(""), ExternalID: nullable.NewNullNullable[string](), Metadata: meta,
 	}, note))(t)
-	must(c.Cards.List(ctx, sursa.ListCardsParams{Cursor: "after:card", Limit: 5}, note))(t)
+	must(c.Cards.CreateText(ctx, sursa.CreateTextCardRequest{Title: "On the second page", BodyMarkdown: "B"}))(t)
+	cursor := must(c.Cards.List(ctx, sursa.ListCardsParams{Limit: 1}))(t).NextCursor
+	if cursor == "" {
+		t.Error("the first page has no cursor, so none is checked")
+	}
+	must(c.Cards.List(ctx, sursa.ListCardsParams{Cursor: cursor, Limit: 5}, note))(t)
 	for card, err := range c.Cards.All(ctx, sursa.ListCardsParams{}) {
 		called["Cards.All"] = must(card, err)(t).ID != ""
 		break // the mock's cursor never ends
