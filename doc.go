@@ -7,7 +7,7 @@
 // says whether its write happened.
 //
 // There are two ways to use it. [NewClient] returns a typed client, with methods
-// such as [CardService.CreateText]. [NewTransport] returns an
+// such as [CardService.CreateText]. [NewTransport] returns a
 // [net/http.RoundTripper] to put under a client that you already have.
 //
 // # Idempotency keys

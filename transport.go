@@ -30,6 +30,9 @@ import (
 // Switch off the retries and the Timeout of the client that uses the Transport.
 // Its retries would multiply those of the Transport, and its Timeout would
 // cover all the attempts together.
+//
+// Switch off its redirects too, or wrap each write in [Track]. Otherwise the
+// client can follow a 302 to a sign-in page, and take that page for a success.
 type Transport struct {
 	engine *engine
 	scheme credentialScheme
