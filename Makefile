@@ -2,8 +2,8 @@
 PUBLIC  := . sursaotel sursariver
 MODULES := $(PUBLIC) bench interop tools
 
-# The first release. Programs written against it must keep compiling.
-APIDIFF_BASE ?= c06326d4bcdcf011e0500c9c770873ae6814080c
+# The latest release. Programs written against it must keep compiling.
+APIDIFF_BASE ?= af36091aa7f59ac907cb627e782913e3ddf54e8b
 
 GOLANGCI_LINT ?= golangci-lint
 

@@ -3,10 +3,10 @@ package sursa
 import (
 	"context"
 	"iter"
-	"net/http"
 
 	"github.com/sursa-go/sursa/gen"
 	"github.com/sursa-go/sursa/internal/endpoint"
+	"github.com/sursa-go/sursa/internal/routes"
 )
 
 // Card is one piece of content that Sursa stores for you. Sursa's documentation
@@ -73,7 +73,7 @@ type CardService struct{ client *Client }
 // confirm the fields of the reply.
 func (s *CardService) CreateText(ctx context.Context, req CreateTextCardRequest, opts ...CallOption) (*Card, error) {
 	return endpoint.Call(ctx, clientOf(s).Do, endpoint.Request{
-		Name: "Cards.CreateText", Method: http.MethodPost, Route: "/v1/cards/text", Body: req,
+		Name: "Cards.CreateText", Route: routes.CreateTextCard(), Body: req,
 	}, checkCard, opts)
 }
 
@@ -83,8 +83,7 @@ func (s *CardService) CreateText(ctx context.Context, req CreateTextCardRequest,
 // request or the reply.
 func (s *CardService) UpsertByExternalID(ctx context.Context, externalID string, req UpsertCardRequest, opts ...CallOption) (*Card, error) {
 	return endpoint.Call(ctx, clientOf(s).Do, endpoint.Request{
-		Name: "Cards.UpsertByExternalID", Method: http.MethodPut,
-		Route: "/v1/cards-by-external-id/{external_id}", IDs: []string{externalID}, Body: req,
+		Name: "Cards.UpsertByExternalID", Route: routes.UpsertCard(externalID), Body: req,
 	}, checkCard, opts)
 }
 
@@ -92,7 +91,7 @@ func (s *CardService) UpsertByExternalID(ctx context.Context, externalID string,
 // [ErrNotFound]. Sursa's documentation does not confirm this route.
 func (s *CardService) Get(ctx context.Context, id string, opts ...CallOption) (*Card, error) {
 	return endpoint.Call(ctx, clientOf(s).Do, endpoint.Request{
-		Name: "Cards.Get", Method: http.MethodGet, Route: "/v1/cards/{id}", IDs: []string{id},
+		Name: "Cards.Get", Route: routes.GetCard(id),
 	}, checkCard, opts)
 }
 
@@ -101,7 +100,7 @@ func (s *CardService) Get(ctx context.Context, id string, opts ...CallOption) (*
 // confirm this route.
 func (s *CardService) Update(ctx context.Context, id string, req UpdateCardRequest, opts ...CallOption) (*Card, error) {
 	return endpoint.Call(ctx, clientOf(s).Do, endpoint.Request{
-		Name: "Cards.Update", Method: http.MethodPatch, Route: "/v1/cards/{id}", IDs: []string{id}, Body: req,
+		Name: "Cards.Update", Route: routes.UpdateCard(id), Body: req,
 	}, checkCard, opts)
 }
 
@@ -110,7 +109,7 @@ func (s *CardService) Update(ctx context.Context, id string, req UpdateCardReque
 // counts as success. Sursa's documentation does not confirm this route.
 func (s *CardService) Delete(ctx context.Context, id string, opts ...CallOption) error {
 	return endpoint.Into(ctx, clientOf(s).Do, endpoint.Request{
-		Name: "Cards.Delete", Method: http.MethodDelete, Route: "/v1/cards/{id}", IDs: []string{id},
+		Name: "Cards.Delete", Route: routes.DeleteCard(id),
 	}, nil, opts)
 }
 
@@ -118,7 +117,7 @@ func (s *CardService) Delete(ctx context.Context, id string, opts ...CallOption)
 // route.
 func (s *CardService) List(ctx context.Context, params ListCardsParams, opts ...CallOption) (*CardPage, error) {
 	return endpoint.List(ctx, clientOf(s).Do, endpoint.Request{
-		Name: "Cards.List", Method: http.MethodGet, Route: "/v1/cards", Query: pageQuery(params.Cursor, params.Limit),
+		Name: "Cards.List", Route: routes.ListCards(params.Cursor, params.Limit),
 	}, func(page *CardPage) *[]Card { return &page.Items }, checkCard, opts)
 }
 
@@ -126,7 +125,7 @@ func (s *CardService) List(ctx context.Context, params ListCardsParams, opts ...
 // [CardService.List] for each page, and holds one page in memory at a time. An
 // error ends the loop.
 func (s *CardService) All(ctx context.Context, params ListCardsParams, opts ...CallOption) iter.Seq2[Card, error] {
-	return paginate("Cards.List", "/v1/cards", params.Cursor, func(cursor string) (*CardPage, error) {
+	return paginate("Cards.List", routes.ListCards("", 0), params.Cursor, func(cursor string) (*CardPage, error) {
 		return s.List(ctx, ListCardsParams{Cursor: cursor, Limit: params.Limit}, opts...)
 	})
 }

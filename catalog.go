@@ -2,9 +2,9 @@ package sursa
 
 import (
 	"context"
-	"net/http"
 
 	"github.com/sursa-go/sursa/internal/endpoint"
+	"github.com/sursa-go/sursa/internal/routes"
 )
 
 // CatalogService looks things up in Sursa's catalog.
@@ -16,6 +16,6 @@ type CatalogService struct{ client *Client }
 // idempotency key and is always safe to retry.
 func (s *CatalogService) Resolve(ctx context.Context, in, out any, opts ...CallOption) error {
 	return endpoint.Into(ctx, clientOf(s).Do, endpoint.Request{
-		Name: "Catalog.Resolve", Method: http.MethodPost, Route: "/v1/catalog/resolve", Body: in, ReadOnly: true,
+		Name: "Catalog.Resolve", Route: routes.ResolveCatalog(), Body: in, ReadOnly: true,
 	}, out, opts)
 }

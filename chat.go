@@ -4,10 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"iter"
-	"net/http"
 
 	"github.com/sursa-go/sursa/gen"
 	"github.com/sursa-go/sursa/internal/endpoint"
+	"github.com/sursa-go/sursa/internal/routes"
 )
 
 // ChatRequest is a question to answer from the cards. The call adds its
@@ -86,6 +86,6 @@ func (s *ChatService) Ask(ctx context.Context, req ChatRequest, opts ...CallOpti
 
 func (s *ChatService) send(ctx context.Context, name string, req ChatRequest, sink eventSink, opts []CallOption) error {
 	return endpoint.Into(ctx, clientOf(s).Do, endpoint.Request{
-		Name: name, Method: http.MethodPost, Route: "/v1/chat", Body: req, KeyField: "request_id",
+		Name: name, Route: routes.Chat(), Body: req, KeyField: "request_id",
 	}, sink, opts)
 }

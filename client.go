@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/sursa-go/sursa/internal/endpoint"
@@ -153,7 +154,8 @@ func (c *Client) Protocol() Protocol {
 func (c *Client) Do(ctx context.Context, method, path string, in, out any, opts ...CallOption) error {
 	spec, typed := in.(*endpoint.Request)
 	if !typed {
-		spec = &endpoint.Request{Name: operationDo, Method: method, Route: path, Body: in}
+		path, query, _ := strings.Cut(path, "?")
+		spec = &endpoint.Request{Name: operationDo, Route: endpoint.Route{Method: method, Path: path, Query: query}, Body: in}
 	}
 	c = c.orUnusable()
 	call := c.engine.newCall(c.credential)

@@ -3,8 +3,6 @@ package sursa
 import (
 	"fmt"
 	"iter"
-	"net/http"
-	"strconv"
 
 	"github.com/sursa-go/sursa/internal/endpoint"
 )
@@ -16,7 +14,7 @@ type page[T any] = struct {
 }
 
 // paginate follows cursors from first until one is empty, through empty pages too.
-func paginate[T any, P ~page[T]](operation, path, first string, fetch func(cursor string) (*P, error)) iter.Seq2[T, error] {
+func paginate[T any, P ~page[T]](operation string, route endpoint.Route, first string, fetch func(cursor string) (*P, error)) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		var none T
 		seen := map[string]bool{}
@@ -38,16 +36,8 @@ func paginate[T any, P ~page[T]](operation, path, first string, fetch func(curso
 			}
 		}
 		yield(none, &CallError{
-			Operation: operation, Method: http.MethodGet, Path: path, Outcome: OutcomeNotApplied, onlyReads: true,
+			Operation: operation, Method: route.Method, Path: route.Path, Outcome: OutcomeNotApplied, onlyReads: true,
 			Err: fmt.Errorf("%w: page %d repeats an earlier cursor, so the list would never end", ErrUnexpectedResponse, len(seen)),
 		})
 	}
-}
-
-func pageQuery(cursor string, limit int) []endpoint.Param {
-	query := []endpoint.Param{{Name: "cursor", Value: cursor}}
-	if limit != 0 {
-		query = append(query, endpoint.Param{Name: "limit", Value: strconv.Itoa(limit)})
-	}
-	return query
 }

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"net/url"
 	"reflect"
-	"strings"
 	"time"
 
 	"github.com/sursa-go/sursa/internal/endpoint"
@@ -78,15 +77,12 @@ func (r *request) checkCallHeaders() error {
 	return checkHeaders(r.config.headers[len(r.engine.defaults.headers):], &r.engine.protocol, r.credential)
 }
 
-func (r *request) setURL(spec *endpoint.Request) error {
-	target, err := spec.Path()
-	if err != nil {
-		r.info.Path = spec.Route
-		return err
+func (r *request) setURL(spec *endpoint.Request) (err error) {
+	r.info.Path = spec.Path
+	if spec.Err != nil {
+		return spec.Err
 	}
-	var query string
-	r.info.Path, query, _ = strings.Cut(target, "?")
-	r.url, err = r.engine.address.Join(r.info.Path, query)
+	r.url, err = r.engine.address.Join(spec.Path, spec.Query)
 	return err
 }
 

@@ -2,10 +2,10 @@ package sursa
 
 import (
 	"context"
-	"net/http"
 
 	"github.com/sursa-go/sursa/gen"
 	"github.com/sursa-go/sursa/internal/endpoint"
+	"github.com/sursa-go/sursa/internal/routes"
 )
 
 // SearchRequest says what to search the cards for. Sursa's documentation does
@@ -35,6 +35,6 @@ type SearchService struct{ client *Client }
 // always safe to retry. Sursa's documentation does not confirm this route.
 func (s *SearchService) Query(ctx context.Context, req SearchRequest, opts ...CallOption) (*SearchResults, error) {
 	return endpoint.List(ctx, clientOf(s).Do, endpoint.Request{
-		Name: "Search.Query", Method: http.MethodPost, Route: "/v1/search", Body: req, ReadOnly: true,
+		Name: "Search.Query", Route: routes.Search(), Body: req, ReadOnly: true,
 	}, func(r *SearchResults) *[]SearchHit { return &r.Items }, func(*SearchHit) error { return nil }, opts)
 }

@@ -2,10 +2,10 @@ package sursa
 
 import (
 	"context"
-	"net/http"
 
 	"github.com/sursa-go/sursa/gen"
 	"github.com/sursa-go/sursa/internal/endpoint"
+	"github.com/sursa-go/sursa/internal/routes"
 )
 
 // PutDocumentRequest holds the whole content of a document. Sursa's
@@ -32,7 +32,6 @@ type SourceService struct{ client *Client }
 // also happen on a first call, when the reply to its first attempt was lost.
 func (s *SourceService) PutDocument(ctx context.Context, sourceID, externalID string, req PutDocumentRequest, opts ...CallOption) (*DocumentResult, error) {
 	return endpoint.Call(ctx, clientOf(s).Do, endpoint.Request{
-		Name: "Sources.PutDocument", Method: http.MethodPut,
-		Route: "/v1/sources/{source_id}/documents/{external_id}", IDs: []string{sourceID, externalID}, Body: req,
+		Name: "Sources.PutDocument", Route: routes.PutDocument(sourceID, externalID), Body: req,
 	}, func(r *DocumentResult) error { return endpoint.Require("status", r.Status != "") }, opts)
 }

@@ -3,10 +3,10 @@ package sursa
 import (
 	"context"
 	"iter"
-	"net/http"
 
 	"github.com/sursa-go/sursa/gen"
 	"github.com/sursa-go/sursa/internal/endpoint"
+	"github.com/sursa-go/sursa/internal/routes"
 )
 
 // Webhook is a URL to which Sursa sends events. Sursa's documentation does not
@@ -59,7 +59,7 @@ type WebhookService struct{ client *Client }
 // route.
 func (s *WebhookService) Create(ctx context.Context, req CreateWebhookRequest, opts ...CallOption) (*Webhook, error) {
 	return endpoint.Call(ctx, clientOf(s).Do, endpoint.Request{
-		Name: "Webhooks.Create", Method: http.MethodPost, Route: "/v1/webhooks", Body: req,
+		Name: "Webhooks.Create", Route: routes.CreateWebhook(), Body: req,
 	}, checkWebhook, opts)
 }
 
@@ -67,7 +67,7 @@ func (s *WebhookService) Create(ctx context.Context, req CreateWebhookRequest, o
 // confirm this route.
 func (s *WebhookService) Get(ctx context.Context, id string, opts ...CallOption) (*Webhook, error) {
 	return endpoint.Call(ctx, clientOf(s).Do, endpoint.Request{
-		Name: "Webhooks.Get", Method: http.MethodGet, Route: "/v1/webhooks/{id}", IDs: []string{id},
+		Name: "Webhooks.Get", Route: routes.GetWebhook(id),
 	}, checkWebhook, opts)
 }
 
@@ -76,7 +76,7 @@ func (s *WebhookService) Get(ctx context.Context, id string, opts ...CallOption)
 // confirm this route.
 func (s *WebhookService) Update(ctx context.Context, id string, req UpdateWebhookRequest, opts ...CallOption) (*Webhook, error) {
 	return endpoint.Call(ctx, clientOf(s).Do, endpoint.Request{
-		Name: "Webhooks.Update", Method: http.MethodPatch, Route: "/v1/webhooks/{id}", IDs: []string{id}, Body: req,
+		Name: "Webhooks.Update", Route: routes.UpdateWebhook(id), Body: req,
 	}, checkWebhook, opts)
 }
 
@@ -84,7 +84,7 @@ func (s *WebhookService) Update(ctx context.Context, id string, req UpdateWebhoo
 // [CardService.Delete]. Sursa's documentation does not confirm this route.
 func (s *WebhookService) Delete(ctx context.Context, id string, opts ...CallOption) error {
 	return endpoint.Into(ctx, clientOf(s).Do, endpoint.Request{
-		Name: "Webhooks.Delete", Method: http.MethodDelete, Route: "/v1/webhooks/{id}", IDs: []string{id},
+		Name: "Webhooks.Delete", Route: routes.DeleteWebhook(id),
 	}, nil, opts)
 }
 
@@ -92,14 +92,14 @@ func (s *WebhookService) Delete(ctx context.Context, id string, opts ...CallOpti
 // this route.
 func (s *WebhookService) List(ctx context.Context, params ListWebhooksParams, opts ...CallOption) (*WebhookPage, error) {
 	return endpoint.List(ctx, clientOf(s).Do, endpoint.Request{
-		Name: "Webhooks.List", Method: http.MethodGet, Route: "/v1/webhooks", Query: pageQuery(params.Cursor, params.Limit),
+		Name: "Webhooks.List", Route: routes.ListWebhooks(params.Cursor, params.Limit),
 	}, func(page *WebhookPage) *[]Webhook { return &page.Items }, checkWebhook, opts)
 }
 
 // All iterates over every webhook, starting at params.Cursor. It calls
 // [WebhookService.List] for each page. An error ends the loop.
 func (s *WebhookService) All(ctx context.Context, params ListWebhooksParams, opts ...CallOption) iter.Seq2[Webhook, error] {
-	return paginate("Webhooks.List", "/v1/webhooks", params.Cursor, func(cursor string) (*WebhookPage, error) {
+	return paginate("Webhooks.List", routes.ListWebhooks("", 0), params.Cursor, func(cursor string) (*WebhookPage, error) {
 		return s.List(ctx, ListWebhooksParams{Cursor: cursor, Limit: params.Limit}, opts...)
 	})
 }

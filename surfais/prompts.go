@@ -2,11 +2,11 @@ package surfais
 
 import (
 	"context"
-	"net/http"
 
 	"github.com/sursa-go/sursa"
 	"github.com/sursa-go/sursa/internal/endpoint"
 	"github.com/sursa-go/sursa/surfais/gen"
+	"github.com/sursa-go/sursa/surfais/internal/routes"
 )
 
 // Prompt is a question that Surfais tracks for a brand. Surfais's documentation
@@ -31,7 +31,7 @@ type PromptService struct{ client *Client }
 // [CodeConflict], and [ExistingID] returns its ID.
 func (s *PromptService) Create(ctx context.Context, orgID string, req CreatePromptRequest, opts ...sursa.CallOption) (*Prompt, error) {
 	return call(ctx, clientOf(s), endpoint.Request{
-		Name: "Prompts.Create", Method: http.MethodPost, Route: "/v1/orgs/{org_id}/prompts", IDs: []string{orgID}, Body: req,
+		Name: "Prompts.Create", Route: routes.CreatePrompt(orgID), Body: req,
 	}, func(p *Prompt) error { return endpoint.Require("data.id", p.ID != "") }, opts)
 }
 
@@ -40,6 +40,6 @@ func (s *PromptService) Create(ctx context.Context, orgID string, req CreateProm
 // Surfais's documentation does not confirm this route.
 func (s *PromptService) Delete(ctx context.Context, orgID, promptID string, opts ...sursa.CallOption) error {
 	return endpoint.Into(ctx, clientOf(s).Do, endpoint.Request{
-		Name: "Prompts.Delete", Method: http.MethodDelete, Route: "/v1/orgs/{org_id}/prompts/{prompt_id}", IDs: []string{orgID, promptID},
+		Name: "Prompts.Delete", Route: routes.DeletePrompt(orgID, promptID),
 	}, nil, opts)
 }

@@ -3,11 +3,11 @@ package surfais
 import (
 	"cmp"
 	"context"
-	"net/http"
 
 	"github.com/sursa-go/sursa"
 	"github.com/sursa-go/sursa/internal/endpoint"
 	"github.com/sursa-go/sursa/surfais/gen"
+	"github.com/sursa-go/sursa/surfais/internal/routes"
 )
 
 // ScanRequest is a queued scan of a brand. Surfais's documentation does not
@@ -30,8 +30,7 @@ func (s *ScanRequestService) Create(ctx context.Context, orgID, brandID string, 
 		IdempotencyKey string      `json:"idempotency_key"`
 	}
 	got, err := endpoint.Call(ctx, clientOf(s).Do, endpoint.Request{
-		Name: "ScanRequests.Create", Method: http.MethodPost,
-		Route: "/v1/orgs/{org_id}/brands/{brand_id}/scan-requests", IDs: []string{orgID, brandID},
+		Name: "ScanRequests.Create", Route: routes.CreateScanRequest(orgID, brandID),
 	}, func(r *reply) error {
 		r.Data.IdempotencyKey = cmp.Or(r.Data.IdempotencyKey, r.IdempotencyKey)
 		return endpoint.Require("data.idempotency_key", r.Data.IdempotencyKey != "" || r.Data.ID != "")

@@ -2,11 +2,11 @@ package surfais
 
 import (
 	"context"
-	"net/http"
 
 	"github.com/sursa-go/sursa"
 	"github.com/sursa-go/sursa/internal/endpoint"
 	"github.com/sursa-go/sursa/surfais/gen"
+	"github.com/sursa-go/sursa/surfais/internal/routes"
 )
 
 // RotatedSecret is the new secret of a webhook endpoint. Surfais's
@@ -24,7 +24,6 @@ type WebhookEndpointService struct{ client *Client }
 // [sursa.WithIdempotencyKey].
 func (s *WebhookEndpointService) RotateSecret(ctx context.Context, endpointID string, opts ...sursa.CallOption) (*RotatedSecret, error) {
 	return call(ctx, clientOf(s), endpoint.Request{
-		Name: "WebhookEndpoints.RotateSecret", Method: http.MethodPost,
-		Route: "/v1/webhook-endpoints/{endpoint_id}/rotate-secret", IDs: []string{endpointID},
+		Name: "WebhookEndpoints.RotateSecret", Route: routes.RotateSecret(endpointID),
 	}, func(r *RotatedSecret) error { return endpoint.Require("data.secret", r.Secret != "") }, opts)
 }

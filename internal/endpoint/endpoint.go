@@ -13,12 +13,9 @@ import (
 
 // Request describes one call.
 type Request struct {
-	Name   string   // "Cards.Get"
-	Method string   // "GET"
-	Route  string   // "/v1/cards/{id}"
-	IDs    []string // unescaped, one for each pair of braces in Route
-	Query  []Param
-	Body   any // nil, or a value to encode
+	Name string // "Cards.Get"
+	Route
+	Body any // nil, or a value to encode
 
 	ReadOnly bool   // a POST that only reads
 	KeyField string // the field of Body that carries the key, in place of the header
@@ -28,9 +25,6 @@ type Request struct {
 	// OwnType is true if the reply is decoded into one of the SDK's types.
 	OwnType bool
 }
-
-// Param is a query parameter. It is left out if its value is empty.
-type Param struct{ Name, Value string }
 
 // Doer is Client.Do. O is its option type, which this package cannot import.
 type Doer[O any] func(ctx context.Context, method, path string, in, out any, opts ...O) error
@@ -64,7 +58,7 @@ func List[P, T, O any](ctx context.Context, do Doer[O], req Request, items func(
 
 func fetch[T, O any](ctx context.Context, do Doer[O], req Request, out *T, opts []O) (*T, error) {
 	req.OwnType = true
-	if err := do(ctx, req.Method, req.Route, &req, out, opts...); err != nil {
+	if err := do(ctx, req.Method, req.Path, &req, out, opts...); err != nil {
 		return nil, err
 	}
 	return out, nil
@@ -73,7 +67,7 @@ func fetch[T, O any](ctx context.Context, do Doer[O], req Request, out *T, opts 
 // Into makes a call whose reply goes to out, or nowhere if that is nil.
 func Into[O any](ctx context.Context, do Doer[O], req Request, out any, opts []O) error {
 	req.Check = func([]byte) error { return nil } // any value will do, but there must be one
-	return do(ctx, req.Method, req.Route, &req, out, opts...)
+	return do(ctx, req.Method, req.Path, &req, out, opts...)
 }
 
 // Require reports a reply that lacks a field. Without it, a wrong guess at the

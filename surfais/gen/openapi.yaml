@@ -34,13 +34,13 @@ paths:
               schema: {type: object, required: [data], properties: {data: {$ref: "#/components/schemas/Prompt"}}}
         default: {$ref: "#/components/responses/ErrorReply"}
 
-  /v1/orgs/{org_id}/prompts/{id}:
+  /v1/orgs/{org_id}/prompts/{prompt_id}:
     delete:
       operationId: deletePrompt
       x-provenance: assumed
       parameters:
         - {name: org_id, in: path, required: true, schema: {type: string}, x-provenance: assumed}
-        - {name: id, in: path, required: true, schema: {type: string}, x-provenance: assumed}
+        - {name: prompt_id, in: path, required: true, schema: {type: string}, x-provenance: assumed}
         - $ref: "#/components/parameters/IdempotencyKey"
       responses:
         "204": {description: Deleted., x-provenance: assumed}
@@ -63,12 +63,12 @@ paths:
               schema: {type: object, required: [data], properties: {data: {$ref: "#/components/schemas/ScanRequest"}}}
         default: {$ref: "#/components/responses/ErrorReply"}
 
-  /v1/webhook-endpoints/{id}/rotate-secret:
+  /v1/webhook-endpoints/{endpoint_id}/rotate-secret:
     post:
       operationId: rotateSecret
       x-provenance: documented
       parameters:
-        - {name: id, in: path, required: true, schema: {type: string}, x-provenance: documented}
+        - {name: endpoint_id, in: path, required: true, schema: {type: string}, x-provenance: documented}
         - $ref: "#/components/parameters/IdempotencyKey"
       responses:
         "200":

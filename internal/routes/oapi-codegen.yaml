@@ -1,0 +1,31 @@
+package: routes
+output: routes.gen.go
+generate:
+  client: true
+additional-imports:
+  - package: github.com/sursa-go/sursa/internal/endpoint
+output-options:
+  name-normalizer: ToCamelCaseWithInitialisms
+  prefer-skip-optional-pointer: true
+  # The stock client makes its own requests, in 3,000 lines, and would send
+  # "cursor=&limit=0". This one only says where a request goes.
+  user-templates:
+    client-with-responses.tmpl: "{{\"\"}}\n"
+    client.tmpl: |
+      {{define "arguments"}}{{range .}}{{.GoVariableName}} {{if eq .SchemaType "string"}}string{{else}}{{.TypeDef}}{{end}}, {{end}}{{end}}
+      {{range .}}
+      // {{.OperationId}} is {{.Method}} {{.Path}}.
+      func {{.OperationId}}({{template "arguments" .PathParams}}{{template "arguments" .QueryParams}}) endpoint.Route {
+        r := endpoint.Route{Method: "{{.Method}}", Path: "{{.Path}}"}
+        {{- range .PathParams}}
+        r.FillPath(runtime.StyleParamWithLocation("{{.Style}}", {{.Explode}}, "{{.ParamName}}", runtime.ParamLocationPath, {{.GoVariableName}}))
+        {{- end}}
+        {{- range .QueryParams}}
+        {{if not .Required}}if !reflect.ValueOf({{.GoVariableName}}).IsZero() { {{- end}}
+        r.AddQuery(runtime.StyleParamWithLocation("{{.Style}}", {{.Explode}}, "{{.ParamName}}", runtime.ParamLocationQuery, {{.GoVariableName}}))
+        {{- if not .Required}}
+        }{{end}}
+        {{- end}}
+        return r
+      }
+      {{end}}
