@@ -17,6 +17,8 @@ import (
 //	Active    bool
 //	Secret    string // only in the reply to Create
 //	CreatedAt Timestamp
+//
+// Given to [log/slog], a Webhook or a pointer to one shows every field but the secret.
 type Webhook = gen.Webhook
 
 // CreateWebhookRequest describes a new webhook. Sursa's documentation does not

@@ -4,11 +4,14 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"log/slog"
+	"reflect"
 	"strings"
 	"testing"
 	"testing/synctest"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/sursatest"
 )
 
@@ -88,4 +91,19 @@ func TestWebhookUpdateChangesOnlyWhatIsSet(t *testing.T) {
 	is(t, errOf(webhooks.Update(ctx, webhook.ID, sursa.UpdateWebhookRequest{URL: new("")})), sursa.CodeValidationFailed)
 	noError(t, webhooks.Delete(ctx, webhook.ID))
 	is(t, errOf(webhooks.Update(ctx, webhook.ID, sursa.UpdateWebhookRequest{})), sursa.ErrNotFound)
+}
+
+func TestWebhookIsLoggedWithoutItsSecret(t *testing.T) {
+	webhook := sursa.Webhook{ID: "w1", URL: "https://example.com/hook", Events: []string{"card.created"}, Secret: "whsec_1"}
+	for _, value := range []any{webhook, &webhook, sursa.WebhookPage{Items: []sursa.Webhook{webhook}}} {
+		var text, json strings.Builder
+		slog.New(slog.NewMultiHandler(slog.NewTextHandler(&text, nil), slog.NewJSONHandler(&json, nil))).Info("made", "webhook", value)
+		for _, record := range []string{text.String(), json.String()} {
+			omits(t, record, webhook.Secret)
+			for _, part := range []string{"w1", webhook.URL, "card.created"} {
+				expect.Contains(t, record, part)
+			}
+		}
+	}
+	equal(t, "fields that are logged", len(webhook.LogValue().Group()), reflect.TypeOf(webhook).NumField()-1)
 }

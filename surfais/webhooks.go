@@ -13,6 +13,8 @@ import (
 // documentation does not confirm its field:
 //
 //	Secret string
+//
+// Given to [log/slog], a RotatedSecret or a pointer to one does not show the secret.
 type RotatedSecret = gen.RotatedSecret
 
 // WebhookEndpointService rotates the secrets of webhook endpoints.
@@ -22,6 +24,9 @@ type WebhookEndpointService struct{ client *Client }
 // in this reply, but every request with the same idempotency key gets the same
 // secret. To survive a restart, store a key first and pass it with
 // [sursa.WithIdempotencyKey].
+//
+// Surfais does not say how long it remembers a key. Once it has forgotten one, a
+// request with that key or its receipt rotates the secret again.
 func (s *WebhookEndpointService) RotateSecret(ctx context.Context, endpointID string, opts ...sursa.CallOption) (*RotatedSecret, error) {
 	return call(ctx, clientOf(s), endpoint.Request{
 		Name: "WebhookEndpoints.RotateSecret", Route: routes.RotateSecret(endpointID),

@@ -1,0 +1,6 @@
+package gen
+
+import "log/slog"
+
+// LogValue keeps the secret from [log/slog].
+func (RotatedSecret) LogValue() slog.Value { return slog.StringValue("[redacted]") }
