@@ -5,7 +5,7 @@
 // and 4xx replies, forgets the key after a 5xx or a 429, and answers "in
 // progress" and "mismatch". It keeps the idempotency keys of each API key
 // apart, and forgets them after 24 hours. It accepts any API key, and all of
-// them see the same objects.
+// them see the same objects unless you separate them with [Fake.Tenant].
 //
 // Where Sursa's documentation is silent, the fake makes the same guesses as the
 // client. Error codes that Sursa does not document start with "fake.".
@@ -32,13 +32,14 @@ type Fake struct {
 	documents map[[2]string]string // the content, by source and external ID
 	chat      func(sursa.ChatRequest) sursa.ChatAnswer
 	chats     int
+	tenants   map[string]*Fake // by API key
 }
 
 // New returns an empty fake.
 func New() *Fake {
 	f := &Fake{
 		cards: collection[sursa.Card]{noun: "card"}, external: map[string]string{}, cardLimit: -1,
-		webhooks: collection[sursa.Webhook]{noun: "webhook"}, documents: map[[2]string]string{},
+		webhooks: collection[sursa.Webhook]{noun: "webhook"}, documents: map[[2]string]string{}, tenants: map[string]*Fake{},
 	}
 	f.core = fake.New(vendor(), []fake.Route{
 		{Pattern: "POST /v1/cards/text", Key: fake.HeaderKey, Run: withBody(f.createCard)},

@@ -3,10 +3,37 @@ package expect
 
 import (
 	"cmp"
+	"errors"
 	"reflect"
 	"strings"
 	"testing"
 )
+
+// NoError ends the test if err is not nil.
+func NoError(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// Equal checks that a value is the one that is wanted.
+func Equal[T comparable](t testing.TB, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s = %v, want %v", what, got, want)
+	}
+}
+
+// Is checks that err matches each target.
+func Is(t testing.TB, err error, targets ...error) {
+	t.Helper()
+	for _, target := range targets {
+		if !errors.Is(err, target) {
+			t.Errorf("error %q does not match %q", err, target)
+		}
+	}
+}
 
 // Contains checks that text has the part.
 func Contains(t testing.TB, text, part string) {

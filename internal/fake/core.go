@@ -76,11 +76,13 @@ type Core struct {
 	faults faults
 	limit  rateLimit
 	log    []*Request
+
+	tenants map[string]*Core // by API key
 }
 
 // New returns a server for routes, one of which should match "/".
 func New(vendor Vendor, routes []Route) *Core {
-	c := &Core{vendor: vendor, mux: http.NewServeMux(), own: http.NewServeMux(), closed: make(chan struct{}), keys: map[scopedKey]*record{}}
+	c := &Core{vendor: vendor, mux: http.NewServeMux(), own: http.NewServeMux(), closed: make(chan struct{}), keys: map[scopedKey]*record{}, tenants: map[string]*Core{}}
 	for _, route := range routes {
 		c.mux.HandleFunc(route.Pattern, func(w http.ResponseWriter, r *http.Request) { c.serve(w, r, route) })
 	}
@@ -88,11 +90,21 @@ func New(vendor Vendor, routes []Route) *Core {
 }
 
 func (c *Core) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if _, pattern := c.own.Handler(r); pattern != "" {
+	var tenant *Core
+	c.Locked(func() { tenant = c.tenants[apiKeyOf(r)] })
+	if tenant != nil {
+		tenant.ServeHTTP(w, r)
+	} else if _, pattern := c.own.Handler(r); pattern != "" {
 		c.own.ServeHTTP(w, r)
 	} else {
 		c.mux.ServeHTTP(w, r)
 	}
+}
+
+// Delegate has a new Core serve the requests that come under apiKey. The caller holds the lock.
+func (c *Core) Delegate(apiKey string, tenant *Core) {
+	tenant.closed, tenant.skew = c.closed, c.skew
+	c.tenants[apiKey] = tenant
 }
 
 // Handle adds a route of the user's, behind the key store and the faults. The handler runs without the lock.
@@ -120,8 +132,15 @@ func (c *Core) Unlocked(f func()) {
 	f()
 }
 
-// Advance moves the server's clock, and not the client's.
-func (c *Core) Advance(d time.Duration) { c.Locked(func() { c.skew += d }) }
+// Advance moves the clock of the server and its tenants, and not the client's.
+func (c *Core) Advance(d time.Duration) {
+	c.Locked(func() {
+		c.skew += d
+		for _, tenant := range c.tenants {
+			tenant.Advance(d)
+		}
+	})
+}
 
 func (c *Core) now() time.Time { return time.Now().Add(c.skew) }
 

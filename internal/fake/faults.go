@@ -133,5 +133,8 @@ func (c *Core) Unfired() error {
 			errs = append(errs, fmt.Errorf("fault %+v never fired: %w", f.Fault, why))
 		}
 	}
+	for _, tenant := range c.tenants {
+		errs = append(errs, tenant.Unfired())
+	}
 	return errors.Join(errs...)
 }

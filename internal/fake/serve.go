@@ -27,16 +27,18 @@ func (c *Core) serve(w http.ResponseWriter, r *http.Request, route Route) {
 	if _, drainErr := io.Copy(io.Discard, r.Body); errors.Join(err, drainErr) != nil {
 		panic(http.ErrAbortHandler) // the client went away in mid-request
 	}
-	call := &Call{Request: r, Data: data}
-	if key, ok := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer "); ok {
-		call.APIKey = key
-	}
-
-	a := c.answer(call, route)
+	a := c.answer(&Call{Request: r, Data: data, APIKey: apiKeyOf(r)}, route)
 	if a.Status == 0 {
 		panic(http.ErrAbortHandler) // net/http's way to drop a connection
 	}
 	c.write(w, a)
+}
+
+func apiKeyOf(r *http.Request) string {
+	if key, ok := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer "); ok {
+		return key
+	}
+	return ""
 }
 
 // answer logs a request, applies its fault, and runs it if it should run.
