@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -70,12 +71,13 @@ type FieldError struct {
 	Type    string // such as "string_too_short"
 }
 
-// Is lets [errors.Is] match the error's [Code], and the error for its status,
-// such as [ErrNotFound].
+// Is lets [errors.Is] match the error's [Code], the Type of any of its Fields as
+// a Code, and the error for its status, such as [ErrNotFound].
 func (e *APIError) Is(target error) bool {
 	switch target := target.(type) {
 	case Code:
-		return target != "" && target == e.Code
+		isType := func(f FieldError) bool { return f.Type == string(target) }
+		return target != "" && (target == e.Code || slices.ContainsFunc(e.Fields, isType))
 	case statusRange:
 		return target.first <= e.StatusCode && e.StatusCode <= target.last
 	}

@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/jarcoal/httpmock"
@@ -12,6 +14,7 @@ import (
 	"github.com/sursa-go/sursa"
 	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/surfais"
+	"github.com/sursa-go/sursa/surfais/surfaistest"
 )
 
 // mocked returns a client with Surfais's own defaults whose requests get one
@@ -98,4 +101,24 @@ func TestScanNeedsOnlyItsDocumentedField(t *testing.T) {
 		is(t, err, nil)
 		equal(t, "scan", *scan, surfais.ScanRequest{IdempotencyKey: "b:today"})
 	}
+}
+
+func TestRotatedSecretIsNotLogged(t *testing.T) {
+	var log strings.Builder
+	secret := surfais.RotatedSecret{Secret: "whsec_1"}
+	slog.New(slog.NewMultiHandler(slog.NewTextHandler(&log, nil), slog.NewJSONHandler(&log, nil))).Info("rotated", "value", secret, "pointer", &secret)
+	equal(t, "secrets in "+log.String(), strings.Count(log.String(), secret.Secret), 0)
+}
+
+func TestInvalidHeaderMatchesItsCode(t *testing.T) {
+	withServer(t, "a key that is too long", func(t *testing.T, server *surfaistest.Server) {
+		p := surfais.Protocol()
+		p.FormatKey = func(key string) string { return strings.Repeat(key, 10) }
+		client, err := sursa.NewClient(sursa.WithProtocol(p), sursa.WithAPIKey("k"), sursa.WithBaseURL(server.URL), sursa.WithHTTPClient(server.HTTPClient()))
+		expect.NoError(t, err)
+		err = client.Do(t.Context(), "POST", prompts, hotels(), nil)
+		expect.Is(t, err, surfais.CodeInvalidHeader, surfais.CodeValidationError)
+		e, _ := errors.AsType[*sursa.APIError](err)
+		equal(t, "code", e.Code, surfais.CodeValidationError)
+	})
 }

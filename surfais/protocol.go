@@ -15,7 +15,7 @@ import (
 // These are the error codes that Surfais documents. Match them with [errors.Is].
 const (
 	CodeValidationError sursa.Code = "validation_error"  // 400: see [sursa.APIError.Fields]
-	CodeInvalidHeader   sursa.Code = "invalid_header"    // not an error's code, but the Type of one of its Fields
+	CodeInvalidHeader   sursa.Code = "invalid_header"    // 400: the Type of one of the Fields of a validation error
 	CodeInvalidJSON     sursa.Code = "invalid_json"      // 400
 	CodeInvalidBody     sursa.Code = "invalid_body"      // 400
 	CodeNoManualScans   sursa.Code = "no_manual_scans"   // 402
