@@ -186,6 +186,10 @@ func WithIdempotencyKey(key string) CallOption {
 // The error is then [ErrKeyExpired] or [ErrKeyScopeChanged], or
 // [ErrInvalidArgument] for a POST or PATCH that has no key.
 //
+// That holds for as long as the server remembers the key. The SDK checks the
+// key's age only if the protocol has a KeyLifetime. Sursa's has one. Surfais's
+// has none, so an old receipt can repeat a write there.
+//
 // It cannot be combined with [WithIdempotencyKey] or [WithResend]. A call that
 // only reads ignores it.
 func WithReceipt(receipt Receipt) CallOption {

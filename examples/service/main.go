@@ -34,7 +34,10 @@ func run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	server := httptest.NewServer(s)
+	mux := http.NewServeMux()
+	mux.Handle("POST /", s)
+	mux.HandleFunc("GET /chat", s.chat)
+	server := httptest.NewServer(mux)
 	defer server.Close()
 
 	post := func(tenant string) {

@@ -65,3 +65,16 @@ func TestUnknownOutcomeIsSettledAfterwards(t *testing.T) {
 		post("acme", "A", 201)
 	})
 }
+
+func TestChatOutlastsTheHandlersTimeouts(t *testing.T) {
+	withService(t, func(t *testing.T, s *service, api *sursatest.Server, _ func(string, string, int)) {
+		api.Inject(sursatest.Fault{Hold: 3 * time.Second})
+		req := httptest.NewRequestWithContext(t.Context(), "GET", "/chat?q=a%0Ab", nil)
+		req.Header.Set("X-Tenant", "acme")
+		reply := httptest.NewRecorder()
+		s.chat(reply, req)
+		if want := "event: delta\ndata: \"a\\nb\"\n\nevent: done\n"; !strings.Contains(reply.Body.String(), want) || len(api.Requests()) != 1 {
+			t.Errorf("after %d requests the browser got %q, want %q in it", len(api.Requests()), reply.Body, want)
+		}
+	})
+}
