@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sursa-go/sursa/internal/cause"
 	"github.com/sursa-go/sursa/internal/wire"
 )
 
@@ -89,13 +90,13 @@ func (e *APIError) Is(target error) bool {
 // unless the body is HTML.
 func (e *APIError) Error() string {
 	const maxFields = 10
-	text := strings.TrimSpace(fmt.Sprintf("%d %s", e.StatusCode, cmp.Or(clip(string(e.Code)), http.StatusText(e.StatusCode))))
+	text := strings.TrimSpace(fmt.Sprintf("%d %s", e.StatusCode, cmp.Or(cause.Clip(string(e.Code)), http.StatusText(e.StatusCode))))
 	if e.Message != "" {
-		text += ": " + clip(e.Message)
+		text += ": " + cause.Clip(e.Message)
 	}
 	text += e.excerpt()
 	for _, f := range e.Fields[:min(len(e.Fields), maxFields)] {
-		text += fmt.Sprintf(" [%s: %s]", clip(f.Path), clip(cmp.Or(f.Message, f.Type)))
+		text += fmt.Sprintf(" [%s: %s]", cause.Clip(f.Path), cause.Clip(cmp.Or(f.Message, f.Type)))
 	}
 	if more := len(e.Fields) - maxFields; more > 0 {
 		text += fmt.Sprintf(" [and %d more]", more)
@@ -109,12 +110,12 @@ func (e *APIError) Error() string {
 		notes = append(notes, "retry after "+e.RetryAfter.Round(time.Millisecond).String())
 	}
 	if e.RequestID != "" {
-		notes = append(notes, "request ID "+clip(e.RequestID))
+		notes = append(notes, "request ID "+cause.Clip(e.RequestID))
 	}
 	if len(notes) > 0 {
 		text += " (" + strings.Join(notes, "; ") + ")"
 	}
-	return oneLine(text)
+	return cause.OneLine(text)
 }
 
 // excerpt is the start of a body in which the protocol found no message. An HTML page starts with nothing of use.
@@ -128,7 +129,7 @@ func (e *APIError) excerpt() string {
 	if len(body) > length {
 		text += "…"
 	}
-	return oneLine(": the body is " + text)
+	return cause.OneLine(": the body is " + text)
 }
 
 // redact applies to each text that DecodeError may have taken from the reply.
@@ -137,50 +138,4 @@ func (e *APIError) redact(redact func(string) string) {
 	for i, f := range e.Fields {
 		e.Fields[i] = FieldError{redact(f.Path), redact(f.Message), redact(f.Type)}
 	}
-}
-
-// errorReader makes an APIError from a reply.
-type errorReader struct {
-	protocol   *Protocol
-	credential *credential
-	key        string    // the one that the request carried
-	response   *Response // nil if there is no reply to read
-}
-
-// read returns the error that body describes. It also redacts the response's headers.
-func (r errorReader) read(body []byte) *APIError {
-	resp, redact := r.response, r.credential.redact // some servers quote the API key that they refuse
-	e := &APIError{
-		StatusCode: resp.StatusCode, RequestID: resp.RequestID, Replayed: resp.Replayed, IdempotencyKey: r.key,
-		RetryAfter: wire.RetryAfter(resp.Header, time.Now()),
-		Header:     wire.RedactHeader(resp.Header, redact),
-		Body:       []byte(redact(string(body))),
-	}
-	if decode := r.protocol.DecodeError; decode != nil {
-		decode(e)
-	}
-	if resp.StatusCode/100 == 3 {
-		e.Message = fmt.Sprintf("the redirect to %q was not followed: check the base URL and the path", e.Header.Get("Location"))
-	}
-	e.redact(redact)
-	resp.Header, resp.RequestID = e.Header, e.RequestID
-	return e
-}
-
-// inside returns the API's error if a 2xx holds one, and otherwise nil.
-func (r errorReader) inside() *APIError {
-	if r.response == nil || len(r.response.Body) == 0 {
-		return nil
-	}
-	if e := r.read(r.response.Body); e.Code != "" {
-		return e
-	}
-	return nil
-}
-
-// detached returns a reader that is still valid after its call has ended.
-func (r errorReader) detached() errorReader {
-	r.response = new(*r.response)
-	r.response.Header = r.response.Header.Clone()
-	return r
 }

@@ -2,58 +2,37 @@ package sursa
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"time"
 
+	"github.com/sursa-go/sursa/internal/cause"
+	"github.com/sursa-go/sursa/internal/judge"
 	"github.com/sursa-go/sursa/internal/pace"
+	"github.com/sursa-go/sursa/internal/payload"
 	"github.com/sursa-go/sursa/internal/transport"
 )
 
-// RoundTrip makes one attempt, to the end of its reply. The response that it
-// returns has only the status, so the http.Client above finds no redirect to follow.
-func (c *call) RoundTrip(req *http.Request) (*http.Response, error) {
-	ctx := req.Context()
-	defer c.endTurn(ctx, pace.Report{}) // in case nothing is sent, or the transport panics
-	if err := c.admit(ctx); err != nil {
-		_ = req.Body.Close()
-		return nil, err
-	}
-	c.response.Attempts++
-	c.attempt = Attempt{
-		Call: c.req.info, BaseURL: c.req.info.BaseURL, Number: c.response.Attempts,
-		IdempotencyKey: c.key, Start: time.Now(), Paced: c.paced,
-	}
-	c.paced, c.history.skipped = 0, false
-	c.verdict = c.exchange(req)
-	c.attempt.Duration, c.attempt.Err = time.Since(c.attempt.Start), c.verdict.err()
-	c.history.record(c.verdict, c.attempt.Start)
-	if c.reply.http == nil {
-		return nil, c.attempt.Err
-	}
-	c.attempt.StatusCode, c.attempt.RequestID, c.attempt.Replayed = c.response.StatusCode, c.response.RequestID, c.response.Replayed
-	c.driver.status = http.Response{StatusCode: c.response.StatusCode, Body: http.NoBody}
-	return &c.driver.status, nil
-}
+var errTooLate = errors.New("the call was not retried, since the context's deadline leaves less time than recent calls have needed")
 
-// admit waits until the next attempt may be sent. If it may not, it either stops
-// the call or returns errSkipped.
-func (c *call) admit(ctx context.Context) error {
+// admit waits until the next attempt may be sent or is skipped. With any other answer it has stopped the call.
+func (c *call) admit(ctx context.Context) pace.Answer {
 	answer := pace.Send
 	if !c.keyExpired() && ctx.Err() == nil {
 		answer = c.awaitTurn(ctx)
 	}
 	switch {
 	case c.keyExpired(): // perhaps while it waited
-		c.history.stop(ErrKeyExpired, false)
+		c.stop(ErrKeyExpired, judge.ForGood)
 	case ctx.Err() != nil:
-		c.history.stop(contextError(ctx), true)
+		c.stop(cause.OfContext(ctx), judge.ForNow)
 	case answer == pace.TooLate:
-		c.history.stop(errTooLate, true)
-	case answer == pace.Skip:
-		c.history.skipped = true
-		return errSkipped
+		c.stop(errTooLate, judge.ForNow)
+	default:
+		c.skipped = answer == pace.Skip
+		return answer
 	}
-	return c.history.stopped
+	return pace.Cancelled
 }
 
 func (c *call) awaitTurn(ctx context.Context) pace.Answer {
@@ -62,14 +41,14 @@ func (c *call) awaitTurn(ctx context.Context) pace.Answer {
 		return pace.Send
 	}
 	if c.response.Attempts == 0 {
-		t.Key = pace.Key{Account: c.req.credential.keyScope, Name: e.protocol.PacingScope(c.req.info.Path)}
+		t.Key = pace.Key{Account: c.req.credential.KeyScope, Name: e.protocol.PacingScope(c.req.info.Path)}
 		if policy.MaxAttempts > 1 {
 			t.MaxWait = policy.MaxRetryAfter
 		}
 	} else {
 		// A skipped retry lasts as long as a real one, so that the call still outlives a short outage.
-		t.Skippable, t.SkipFor = c.next.spendsAttempt, c.attempt.Duration
-		t.NeedsTime = c.req.writes && !c.history.unknown
+		t.Skippable, t.SkipFor = c.next.SpendsAttempt, c.attempt.Duration
+		t.NeedsTime = c.req.writes() && !c.ledger.MayHaveHappened()
 	}
 	answer, waited, change := e.pacer.Wait(ctx, t)
 	c.paced += waited
@@ -88,32 +67,76 @@ func (c *call) endTurn(ctx context.Context, report pace.Report) {
 // forget its key. The last 24th of the lifetime is a margin for clock skew.
 func (c *call) keyExpired() bool {
 	lifetime := c.req.engine.protocol.KeyLifetime
-	if c.key == "" || !c.history.unknown || lifetime == 0 {
+	if c.key == "" || !c.ledger.MayHaveHappened() || lifetime == 0 {
 		return false
 	}
 	// Round(0) selects the wall clock. The monotonic one stops while a machine sleeps.
-	return time.Since(c.history.firstSent.Round(0)) >= lifetime-lifetime/24
+	return time.Since(c.firstSent.Round(0)) >= lifetime-lifetime/24
 }
 
-// exchange sends the request and reads the reply.
-func (c *call) exchange(req *http.Request) verdict {
+// try makes one attempt, to the end of its reply, and records it.
+func (c *call) try(req *http.Request) {
+	c.response.Attempts++
+	c.attempt = Attempt{
+		Call: c.req.info, BaseURL: c.req.info.BaseURL, Number: c.response.Attempts,
+		IdempotencyKey: c.key, Start: time.Now(), Paced: c.paced,
+	}
+	c.paced = 0
+	c.record(c.exchange(req))
+	c.attempt.Duration = time.Since(c.attempt.Start)
+	if !c.ledger.Succeeded() {
+		c.attempt.Err = cause.Join(c.found.replyErr(), c.found.fault)
+	}
+	if c.reply.http != nil {
+		c.attempt.StatusCode, c.attempt.RequestID, c.attempt.Replayed = c.response.StatusCode, c.response.RequestID, c.response.Replayed
+	}
+}
+
+// exchange sends the request, reads the reply, and has the judge say what that came to.
+func (c *call) exchange(req *http.Request) (finding, judge.Verdict) {
 	if last := c.reply.send; last != nil && last.TimedOut() {
 		last.CloseSuspects() // again, since HTTP/2 counts a connection as idle only some time after a timeout
 	}
 	send := transport.Start(req, c.req.sendLimit(), c.req.timeout, ErrAttemptTimeout)
 	send.Request.Host, send.Request.Header = c.req.host(), c.req.header(c.key)
-	if c.req.body.open != nil {
+	if c.req.body.Open != nil {
 		send.WatchUpload()
 	}
-	c.reply = reply{req: &c.req, caller: req.Context(), send: send, key: c.key, start: c.attempt.Start, into: &c.response, afterUnknown: c.history.unknown}
+	c.reply = reply{req: &c.req, caller: req.Context(), send: send, key: c.key, start: c.attempt.Start, into: &c.response}
 	defer c.reply.close()
 
-	v := c.reply.receive()
-	report := v.forPacer(c.req.config.policy)
-	report.ToHeaders, report.Untimed = c.reply.toHeaders, c.req.body.open != nil || c.req.body.size > heldBodySize
-	c.endTurn(req.Context(), report)
-	if v.rest != nil {
-		v = v.rest() // after the pacer was told, so that a long stream holds up no other call
+	found := c.reply.receive()
+	verdict := judge.Judge(c.facts(found))
+	c.endTurn(req.Context(), c.forPacer(found, verdict))
+	if found.rest != nil { // after the pacer was told, so that a long stream holds up no other call
+		found = found.rest()
+		verdict = judge.Judge(c.facts(found))
 	}
-	return v
+	return found, verdict
+}
+
+// facts adds what the call knows, and the protocol's opinion, to what a reader found.
+func (c *call) facts(f finding) judge.Send {
+	s := judge.Send{Request: c.req.kind, InDoubt: c.ledger.MayHaveHappened(), Resent: c.reply.send.Resent(), Fault: f.why, Body: f.body}
+	if c.reply.http == nil {
+		s.Reach = f.reach
+		return s
+	}
+	s.Reach, s.Status, s.Replayed = judge.Answered, c.response.StatusCode, c.response.Replayed
+	if e := f.apiErr; e != nil {
+		if classify := c.req.engine.protocol.Classify; classify != nil && s.Status >= 400 {
+			s.Asked = judge.Action(classify(e))
+		}
+		s.HasCode, s.AsksToWait = e.Code != "", e.RetryAfter > 0
+	}
+	return s
+}
+
+func (c *call) forPacer(f finding, v judge.Verdict) pace.Report {
+	untimed := c.req.body.Open != nil || c.req.body.Size > payload.HeldSize
+	report := pace.Report{Result: pace.Result(v.Server), ToHeaders: c.reply.toHeaders, Untimed: untimed}
+	if wait := f.retryAfter(); wait <= c.req.config.policy.MaxRetryAfter {
+		report.RetryAfter = wait
+	}
+	return report
 }

@@ -3,20 +3,52 @@ package sursa
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"reflect"
-	"unicode/utf8"
+	"net/http"
 
-	"github.com/hashicorp/go-retryablehttp"
-
+	"github.com/sursa-go/sursa/internal/payload"
 	"github.com/sursa-go/sursa/internal/wire"
 )
 
 const jsonType = "application/json"
+
+// setBody encodes the body of a Client's request, or takes over that of a Transport's.
+func (r *request) setBody(d *description) (err error) {
+	upload, isUpload := d.Body.(Upload)
+	if pointer, ok := d.Body.(*Upload); ok && pointer != nil {
+		upload, isUpload = *pointer, true
+	}
+	switch {
+	case d.adopted != nil:
+		r.body, err = payload.Adopt(d.adopted)
+		return cmp.Or(err, unless(len(r.config.extraFields) == 0, "WithExtraFields cannot change the request of another client: leave it out of Track"))
+	case isUpload && len(r.config.extraFields) == 0:
+		r.body, err = upload.payload()
+		return err
+	case d.KeyField != "":
+		r.config.addFields(map[string]any{d.KeyField: r.keyForBody()}) // last, so that it wins
+	}
+	body, err := encodeBody(d.Body)
+	if err == nil && len(r.config.extraFields) > 0 {
+		body, err = r.withExtraFields(d.Body, body)
+	}
+	r.body = payload.Body{ContentType: body.ContentType, Size: int64(len(body.Data)), Data: body.Data}
+	return err
+}
+
+func (r *request) withExtraFields(in any, body RawBody) (RawBody, error) {
+	switch in.(type) {
+	case RawBody, *RawBody:
+		return body, errors.New("WithExtraFields cannot change a RawBody: put the fields in its Data")
+	case nil:
+		if wire.IsReadMethod(r.info.Method) || r.info.Method == http.MethodDelete {
+			return body, errors.New("WithExtraFields needs a JSON body, and this call has none: use Do to add to the query")
+		}
+	}
+	return mergeFields(body, r.config.extraFields)
+}
 
 // RawBody is a request body that [Client.Do] sends without encoding it.
 type RawBody struct {
@@ -79,102 +111,4 @@ func mergeFields(body RawBody, fields map[string]any) (RawBody, error) {
 		return RawBody{}, err
 	}
 	return encodeBody(object)
-}
-
-// payload is a request's body, in a form that every attempt can read from its start.
-type payload struct {
-	contentType string
-	size        int64                         // -1 if it is not known
-	data        []byte                        // all of it, unless open is set
-	open        func() (io.ReadCloser, error) // for a body that is not held in memory
-
-	// measure, if set, returns the real payload. It may read for long, so it runs within the call.
-	measure func(context.Context) (payload, error)
-}
-
-// reopen is open, in the form that go-retryablehttp takes.
-func (p *payload) reopen() retryablehttp.ReaderFunc {
-	open := p.open
-	return func() (io.Reader, error) {
-		body, err := open()
-		if err != nil {
-			return nil, &unreadableBody{err}
-		}
-		return body, nil
-	}
-}
-
-func (p *payload) copyTo(w io.Writer) error {
-	if p.open == nil {
-		_, err := w.Write(p.data)
-		return err
-	}
-	body, err := p.open()
-	if err == nil {
-		defer body.Close()
-		_, err = io.Copy(w, body)
-	}
-	if err != nil {
-		return &unreadableBody{err}
-	}
-	return nil
-}
-
-// unreadableBody is a fault in the caller's content, which a retry would not fix.
-type unreadableBody struct{ err error }
-
-func (u *unreadableBody) Error() string { return "the request's body cannot be read: " + u.err.Error() }
-func (u *unreadableBody) Unwrap() error { return u.err }
-
-// Upload is a body for [Client.Do] that is read from a file or similar, and is
-// never held in memory. It is sent with a Content-Length. Its bytes are the
-// same on every attempt, in every process and in every release, so a restarted
-// job can send it again under the same idempotency key.
-//
-// While an upload is being sent, the attempt timeout counts only the time in
-// which it makes no progress. If the content cannot be read, or is shorter than
-// Size, the call fails without a retry.
-type Upload struct {
-	// Content is read from its start, once for each attempt. It is typically an
-	// *os.File. It must not change during the call, and the SDK does not close it.
-	Content io.ReaderAt
-	// Size is the number of bytes to send. It may be zero only if Content is empty.
-	Size int64
-	// ContentType describes Content. The default is application/octet-stream.
-	ContentType string
-
-	// If Field is set, the body is multipart/form-data. It has the values of
-	// Form, sorted by name, and then Content as a file in that field. FileName
-	// defaults to Field. Content is then read one extra time before the first
-	// attempt, to compute the boundary.
-	Field, FileName string
-	Form            map[string]string
-}
-
-// payload checks the upload. The content is not looked at until the call has begun.
-func (u Upload) payload() (payload, error) {
-	switch v := reflect.ValueOf(u.Content); {
-	case u.Content == nil || v.Kind() == reflect.Pointer && v.IsNil():
-		return payload{}, errors.New("Upload.Content is nil: pass a file, or another io.ReaderAt")
-	case u.Size < 0:
-		return payload{}, errors.New("Upload.Size is negative: set it to the size of the content")
-	case !wire.IsHeaderValue(u.ContentType):
-		return payload{}, errors.New("Upload.ContentType has a control character: remove it")
-	case u.Field == "" && (u.FileName != "" || len(u.Form) > 0):
-		return payload{}, errors.New("the Upload has a FileName or a Form, which only a multipart body can hold: set its Field too")
-	case !utf8.ValidString(u.Field) || !utf8.ValidString(u.FileName):
-		return payload{}, errors.New("Upload.Field or FileName is not valid UTF-8: convert it from its encoding first")
-	}
-	for name, value := range u.Form {
-		if name == "" || !utf8.ValidString(name) || !utf8.ValidString(value) {
-			return payload{}, fmt.Errorf("Upload.Form[%.40q] has an empty name, or text that is not valid UTF-8: name it, or convert it from its encoding", name)
-		}
-	}
-	content := wire.Upload{Content: u.Content, Size: u.Size, Multipart: wire.Multipart{
-		Form: u.Form, Field: u.Field, FileName: cmp.Or(u.FileName, u.Field), ContentType: cmp.Or(u.ContentType, "application/octet-stream"),
-	}}
-	return payload{measure: func(ctx context.Context) (p payload, err error) {
-		p.contentType, p.size, p.open, err = content.Measure(ctx)
-		return p, err
-	}}, nil
 }

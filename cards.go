@@ -72,7 +72,7 @@ type CardService struct{ client *Client }
 // key, so a retry does not create a second card. Sursa's documentation does not
 // confirm the fields of the reply.
 func (s *CardService) CreateText(ctx context.Context, req CreateTextCardRequest, opts ...CallOption) (*Card, error) {
-	return endpoint.Call(ctx, clientOf(s).Do, endpoint.Request{
+	return endpoint.Call(ctx, clientOf(s).send, endpoint.Request{
 		Name: "Cards.CreateText", Route: routes.CreateTextCard(), Body: req,
 	}, checkCard, opts)
 }
@@ -82,7 +82,7 @@ func (s *CardService) CreateText(ctx context.Context, req CreateTextCardRequest,
 // records in sync. Sursa's documentation does not confirm the fields of the
 // request or the reply.
 func (s *CardService) UpsertByExternalID(ctx context.Context, externalID string, req UpsertCardRequest, opts ...CallOption) (*Card, error) {
-	return endpoint.Call(ctx, clientOf(s).Do, endpoint.Request{
+	return endpoint.Call(ctx, clientOf(s).send, endpoint.Request{
 		Name: "Cards.UpsertByExternalID", Route: routes.UpsertCard(externalID), Body: req,
 	}, checkCard, opts)
 }
@@ -90,7 +90,7 @@ func (s *CardService) UpsertByExternalID(ctx context.Context, externalID string,
 // Get returns a card. If there is no such card, the error matches
 // [ErrNotFound]. Sursa's documentation does not confirm this route.
 func (s *CardService) Get(ctx context.Context, id string, opts ...CallOption) (*Card, error) {
-	return endpoint.Call(ctx, clientOf(s).Do, endpoint.Request{
+	return endpoint.Call(ctx, clientOf(s).send, endpoint.Request{
 		Name: "Cards.Get", Route: routes.GetCard(id),
 	}, checkCard, opts)
 }
@@ -99,7 +99,7 @@ func (s *CardService) Get(ctx context.Context, id string, opts ...CallOption) (*
 // a retry does not make the change twice. Sursa's documentation does not
 // confirm this route.
 func (s *CardService) Update(ctx context.Context, id string, req UpdateCardRequest, opts ...CallOption) (*Card, error) {
-	return endpoint.Call(ctx, clientOf(s).Do, endpoint.Request{
+	return endpoint.Call(ctx, clientOf(s).send, endpoint.Request{
 		Name: "Cards.Update", Route: routes.UpdateCard(id), Body: req,
 	}, checkCard, opts)
 }
@@ -108,7 +108,7 @@ func (s *CardService) Update(ctx context.Context, id string, req UpdateCardReque
 // [ErrNotFound]. If an earlier attempt may have deleted the card, the API's 404
 // counts as success. Sursa's documentation does not confirm this route.
 func (s *CardService) Delete(ctx context.Context, id string, opts ...CallOption) error {
-	return endpoint.Into(ctx, clientOf(s).Do, endpoint.Request{
+	return endpoint.Into(ctx, clientOf(s).send, endpoint.Request{
 		Name: "Cards.Delete", Route: routes.DeleteCard(id),
 	}, nil, opts)
 }
@@ -116,7 +116,7 @@ func (s *CardService) Delete(ctx context.Context, id string, opts ...CallOption)
 // List returns one page of cards. Sursa's documentation does not confirm this
 // route.
 func (s *CardService) List(ctx context.Context, params ListCardsParams, opts ...CallOption) (*CardPage, error) {
-	return endpoint.List(ctx, clientOf(s).Do, endpoint.Request{
+	return endpoint.List(ctx, clientOf(s).send, endpoint.Request{
 		Name: "Cards.List", Route: routes.ListCards(params.Cursor, params.Limit),
 	}, func(page *CardPage) *[]Card { return &page.Items }, checkCard, opts)
 }

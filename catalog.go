@@ -15,7 +15,7 @@ type CatalogService struct{ client *Client }
 // types, as you would to [Client.Do]. The call only reads, so it has no
 // idempotency key and is always safe to retry.
 func (s *CatalogService) Resolve(ctx context.Context, in, out any, opts ...CallOption) error {
-	return endpoint.Into(ctx, clientOf(s).Do, endpoint.Request{
+	return endpoint.Into(ctx, clientOf(s).send, endpoint.Request{
 		Name: "Catalog.Resolve", Route: routes.ResolveCatalog(), Body: in, ReadOnly: true,
 	}, out, opts)
 }

@@ -85,7 +85,7 @@ func (s *ChatService) Ask(ctx context.Context, req ChatRequest, opts ...CallOpti
 }
 
 func (s *ChatService) send(ctx context.Context, name string, req ChatRequest, sink eventSink, opts []CallOption) error {
-	return endpoint.Into(ctx, clientOf(s).Do, endpoint.Request{
+	return endpoint.Into(ctx, clientOf(s).send, endpoint.Request{
 		Name: name, Route: routes.Chat(), Body: req, KeyField: "request_id",
 	}, sink, opts)
 }

@@ -7,8 +7,8 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"sync"
 
+	"github.com/sursa-go/sursa/internal/credential"
 	"github.com/sursa-go/sursa/internal/endpoint"
 	"github.com/sursa-go/sursa/internal/transport"
 )
@@ -25,8 +25,11 @@ type Client struct {
 	Webhooks *WebhookService
 
 	engine     *engine
-	credential *credential
+	credential *credential.Credential
+	door       // for package surfais
 }
+
+type door = endpoint.Door[CallOption]
 
 // NewClient returns a client. By default it reads its API key from
 // $SURSA_API_KEY. It calls https://api.sursa.com, unless $SURSA_BASE_URL gives
@@ -51,7 +54,7 @@ func newClient(opts []ClientOption) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	credential, err := newCredential(cfg.apiKey, &protocol)
+	cred, err := findCredential(cfg.apiKey, &protocol)
 	if err != nil {
 		return nil, err
 	}
@@ -59,12 +62,12 @@ func newClient(opts []ClientOption) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return assemble(e, credential)
+	return assemble(e, cred)
 }
 
-func assemble(e *engine, cred *credential) (*Client, error) {
-	cred.keyScope = keyScope(e.address, cred.apiKey())
-	c := &Client{engine: e, credential: cred}
+func assemble(e *engine, cred *credential.Credential) (*Client, error) {
+	c := &Client{engine: e, credential: cred.At(e.address)}
+	c.door = endpoint.NewDoor(c.send)
 	c.Cards, c.Catalog, c.Chat = &CardService{c}, &CatalogService{c}, &ChatService{c}
 	c.Search, c.Sources, c.Webhooks = &SearchService{c}, &SourceService{c}, &WebhookService{c}
 	return c, checkHeaders(e.defaults.headers, &e.protocol, cred)
@@ -89,13 +92,13 @@ func (c *Client) With(opts ...ClientOption) (*Client, error) {
 }
 
 func (c *Client) with(opts []ClientOption) (_ *Client, err error) {
-	e, cred := new(*c.engine), new(*c.credential)
+	e, cred := new(*c.engine), c.credential
 	cfg := clientConfig{settings: e.defaults, protocol: &e.protocol}
 	if err = cmp.Or(e.unusable, cfg.apply(opts)); err != nil {
 		return nil, err
 	}
 	if cfg.apiKey != "" {
-		if cred, err = newCredential(cfg.apiKey, &e.protocol); err != nil {
+		if cred, err = findCredential(cfg.apiKey, &e.protocol); err != nil {
 			return nil, err
 		}
 	}
@@ -130,7 +133,7 @@ func NewPooledTransport() *http.Transport { return transport.New() }
 // neither. A server keeps the idempotency keys of each API key apart, so a key
 // protects a write only within the scope in which it was first sent. If you
 // store a key yourself, store the scope beside it.
-func (c *Client) KeyScope() string { return c.orUnusable().credential.keyScope }
+func (c *Client) KeyScope() string { return c.orUnusable().credential.KeyScope }
 
 // Protocol returns a copy of the client's protocol, with the defaults filled in.
 func (c *Client) Protocol() Protocol {
@@ -152,19 +155,24 @@ func (c *Client) Protocol() Protocol {
 // body as it came, or a pointer to decode JSON into. A 204 or an empty 202 is a
 // success that decodes nothing.
 func (c *Client) Do(ctx context.Context, method, path string, in, out any, opts ...CallOption) error {
-	spec, typed := in.(*endpoint.Request)
-	if !typed {
-		path, query, _ := strings.Cut(path, "?")
-		spec = &endpoint.Request{Name: operationDo, Route: endpoint.Route{Method: method, Path: path, Query: query}, Body: in}
-	}
+	path, query, _ := strings.Cut(path, "?")
+	return c.send(ctx, endpoint.Request{Route: endpoint.Route{Method: method, Path: path, Query: query}, Body: in}, out, opts)
+}
+
+// send makes the call of Do or of a typed method.
+func (c *Client) send(ctx context.Context, req endpoint.Request, out any, opts []CallOption) error {
 	c = c.orUnusable()
 	call := c.engine.newCall(c.credential)
-	defer c.engine.recycle(call)
-	call.req.build(spec, out, opts)
+	if ctx == nil {
+		ctx = context.Background()
+		call.req.refuse(errNilContext)
+	}
+	call.req.build(&description{Request: req, out: out, opts: opts})
+	call.req.setKey(nil)
 	return call.run(ctx)
 }
 
-const operationDo = "Do"
+var errNilContext = errors.New("the context is nil: pass context.Background() if there is no other")
 
 // orUnusable stands in for a Client that NewClient did not make. Its calls are
 // refused like any others, so they still run their hooks and keep their receipts.
@@ -174,8 +182,8 @@ func (c *Client) orUnusable() *Client {
 	}
 	protocol, _ := Protocol{}.complete() // the conventions are valid
 	return &Client{
-		engine:     &engine{protocol: protocol, calls: new(sync.Pool), unusable: errors.New("the Client is nil or zero: make it with NewClient")},
-		credential: &credential{redact: redactor(nil)},
+		engine:     &engine{protocol: protocol, unusable: errors.New("the Client is nil or zero: make it with NewClient")},
+		credential: new(credential.Credential),
 	}
 }
 

@@ -1,13 +1,11 @@
 package sursa
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"net/http"
-	"slices"
-	"strings"
-	"unicode"
+
+	"github.com/sursa-go/sursa/internal/cause"
+	"github.com/sursa-go/sursa/internal/judge"
 )
 
 // These are the failures that the SDK detects itself. Match them with [errors.Is].
@@ -68,7 +66,15 @@ type CallError struct {
 	// the context's error, if the call had them.
 	Err error
 
-	onlyReads bool
+	ledger judge.Ledger // the one that gave Outcome and Retryable
+}
+
+// newCallError is the only place where an error gets its outcome.
+func newCallError(call Call, ledger judge.Ledger, reason error) *CallError {
+	return &CallError{
+		Operation: call.Operation, Method: call.Method, Path: call.Path, Err: reason,
+		Outcome: Outcome(ledger.Outcome()), Retryable: ledger.Retryable(), ledger: ledger,
+	}
 }
 
 // Unwrap returns Err.
@@ -79,17 +85,17 @@ func (e *CallError) Unwrap() error { return e.Err }
 func (e *CallError) Error() string {
 	operation := e.Operation
 	if operation == operationDo || operation == operationTransport {
-		operation += " " + e.Method + " " + clip(e.Path)
+		operation += " " + e.Method + " " + cause.Clip(e.Path)
 	}
 	attempts := fmt.Sprintf("%d attempts", e.Attempts)
 	if e.Attempts == 1 {
 		attempts = "1 attempt"
 	}
 	text := fmt.Sprintf("sursa: %s: %v; %s", operation, e.Err, attempts)
-	if !e.onlyReads {
+	if e.ledger.Writes() {
 		text += fmt.Sprintf(", outcome %v%s", e.Outcome, e.advice())
 	}
-	return oneLine(text)
+	return cause.OneLine(text)
 }
 
 func (e *CallError) advice() string {
@@ -102,89 +108,13 @@ func (e *CallError) advice() string {
 		return underKey + ": to send it again, pass the error's Receipt to WithReceipt"
 	case e.Outcome == OutcomeUnknown:
 		return underKey
-	case e.Outcome == OutcomeNotApplied && !e.Retryable && underKey != "" && endedInSaved4xx(e.Err):
+	case e.Outcome == OutcomeNotApplied && !e.Retryable && underKey != "" && e.ledger.LastReply().SpentKey():
 		return ": fix the request and send it with a new idempotency key"
 	}
 	return ""
 }
 
-// endedInSaved4xx reports whether the last attempt got an answer that the server
-// may have saved under the key. That is any 4xx but a 401, which has no account to be saved in.
-func endedInSaved4xx(cause error) bool {
-	if earlier, ok := errors.AsType[*earlierCause](cause); ok && errors.As(earlier, new(*APIError)) {
-		return false
-	}
-	e, ok := errors.AsType[*APIError](cause)
-	return ok && e.StatusCode/100 == 4 && e.StatusCode != http.StatusUnauthorized
-}
-
-func invalid(cause error) error { return fmt.Errorf("%w: %w", ErrInvalidArgument, cause) }
+func invalid(reason error) error { return fmt.Errorf("%w: %w", ErrInvalidArgument, reason) }
 
 // libraryError names this package in an error that is no CallError.
 func libraryError(err error) error { return fmt.Errorf("sursa: %w", err) }
-
-// oneLine keeps text from a server or a user from forging a log line.
-func oneLine(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) || unicode.IsSpace(r) {
-			return ' '
-		}
-		return r
-	}, text)
-}
-
-// clip bounds what a server or a user adds to an error's text.
-func clip(text string) string {
-	const limit = 300
-	if len(text) <= limit {
-		return text
-	}
-	return strings.ToValidUTF8(text[:limit], "") + "…"
-}
-
-// causes is like the result of errors.Join, on one line. It is used through a
-// pointer, since errors must be comparable and slices are not.
-type causes []error
-
-func (c *causes) Unwrap() []error { return *c }
-
-func (c *causes) Error() string {
-	var texts []string
-	for _, err := range *c {
-		if text := err.Error(); text != "" {
-			texts = append(texts, text)
-		}
-	}
-	return strings.Join(texts, "; ")
-}
-
-// joinCauses leaves out the errors that are nil. At least one must not be.
-func joinCauses(errs ...error) error {
-	all := causes(slices.DeleteFunc(errs, func(err error) bool { return err == nil }))
-	if len(all) == 1 {
-		return all[0]
-	}
-	return &all
-}
-
-// earlierCause is what went wrong in an attempt before the last.
-type earlierCause struct{ err error }
-
-func (e *earlierCause) Error() string { return "also: " + e.err.Error() }
-func (e *earlierCause) Unwrap() error { return e.err }
-
-// interruption is the error of a context that has ended. It does not replace
-// the network's last error in the history.
-type interruption struct{ err error }
-
-func (i *interruption) Error() string { return i.err.Error() }
-func (i *interruption) Unwrap() error { return i.err }
-
-// contextError matches ctx.Err(), and the cause that the caller gave, if any.
-func contextError(ctx context.Context) error {
-	err, cause := ctx.Err(), context.Cause(ctx)
-	if errors.Is(cause, err) {
-		return cause
-	}
-	return joinCauses(err, cause)
-}

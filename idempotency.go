@@ -2,13 +2,13 @@ package sursa
 
 import (
 	"crypto/rand"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/google/uuid"
+
+	"github.com/sursa-go/sursa/internal/wire"
 )
 
 // NewIdempotencyKey returns a random key, which is a version 4 UUID. A call
@@ -30,12 +30,7 @@ func NewIdempotencyKey() string {
 // written as a netstring, so ("sync", "42") hashes "4:sync,2:42,". No release
 // will change this.
 func DeriveIdempotencyKey(operation string, parts ...string) string {
-	text := fmt.Appendf(nil, "%d:%s,", len(operation), operation)
-	for _, part := range parts {
-		text = fmt.Appendf(text, "%d:%s,", len(part), part)
-	}
-	sum := sha256.Sum256(text)
-	return hex.EncodeToString(sum[:])
+	return wire.Hash(operation, parts...)
 }
 
 const maxKeyLength = 255

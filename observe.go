@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sursa-go/sursa/internal/cause"
+	"github.com/sursa-go/sursa/internal/judge"
 	"github.com/sursa-go/sursa/internal/pace"
 )
 
@@ -111,12 +113,12 @@ func (r *request) reportFailure(ctx context.Context, err *CallError, skipped boo
 	}
 	cancelled := errors.Is(err, context.Canceled)
 	_, isChat := r.reader.(streamReader)
-	inDoubt := err.Outcome == OutcomeUnknown && (!isChat || !cancelled) // closing a chat leaves nothing to check
+	inDoubt := err.ledger.Outcome() == judge.Unknown && (!isChat || !cancelled) // closing a chat leaves nothing to check
 	if !inDoubt && !skipped && (!err.Retryable || cancelled) {
 		return
 	}
 	attrs := append(callAttrs(r.info), slog.Int("attempts", err.Attempts), slog.String("idempotency_key", err.IdempotencyKey))
-	if r.writes {
+	if r.writes() {
 		attrs = append(attrs, slog.String("outcome", err.Outcome.String()))
 	}
 	logger.LogAttrs(ctx, slog.LevelWarn, "sursa: call failed", append(attrs, slog.String("error", logText(err.Err)))...)
@@ -152,7 +154,7 @@ func logAttempt(ctx context.Context, logger *slog.Logger, a Attempt) {
 
 // logText is the text of err without any excerpt of a reply's body, which may hold users' data.
 func logText(err error) string {
-	text := oneLine(err.Error())
+	text := cause.OneLine(err.Error())
 	if e, ok := errors.AsType[*APIError](err); ok {
 		return strings.ReplaceAll(text, e.excerpt(), "")
 	}

@@ -5,6 +5,7 @@ import (
 	"iter"
 
 	"github.com/sursa-go/sursa/internal/endpoint"
+	"github.com/sursa-go/sursa/internal/judge"
 )
 
 // page is the shape of every generated page type.
@@ -35,9 +36,7 @@ func paginate[T any, P ~page[T]](operation string, route endpoint.Route, first s
 				return
 			}
 		}
-		yield(none, &CallError{
-			Operation: operation, Method: route.Method, Path: route.Path, Outcome: OutcomeNotApplied, onlyReads: true,
-			Err: fmt.Errorf("%w: page %d repeats an earlier cursor, so the list would never end", ErrUnexpectedResponse, len(seen)),
-		})
+		endless := fmt.Errorf("%w: page %d repeats an earlier cursor, so the list would never end", ErrUnexpectedResponse, len(seen))
+		yield(none, newCallError(Call{Operation: operation, Method: route.Method, Path: route.Path}, judge.Open(judge.Request{Effect: judge.Reads}), endless))
 	}
 }

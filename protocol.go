@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sursa-go/sursa/internal/credential"
 	"github.com/sursa-go/sursa/internal/wire"
 )
 
@@ -112,7 +113,8 @@ func (p Protocol) complete() (Protocol, error) {
 	p.KeyHeader = http.CanonicalHeaderKey(cmp.Or(p.KeyHeader, "Idempotency-Key"))
 	p.ReplayHeader = http.CanonicalHeaderKey(p.ReplayHeader)
 	p.RequestIDHeader = http.CanonicalHeaderKey(cmp.Or(p.RequestIDHeader, "X-Request-Id"))
-	if p.KeyMethods = slices.Clone(p.KeyMethods); len(p.KeyMethods) == 0 {
+	p.KeyMethods = slices.Clone(p.KeyMethods)
+	if len(p.KeyMethods) == 0 {
 		p.KeyMethods = []string{http.MethodPost, http.MethodPatch}
 	}
 	if p.FormatKey == nil {
@@ -132,6 +134,10 @@ func (p Protocol) complete() (Protocol, error) {
 
 func (p *Protocol) takesKey(method, path string) bool {
 	return slices.Contains(p.KeyMethods, method) && (p.Keyed == nil || p.Keyed(method, path))
+}
+
+func (p *Protocol) authorizer() credential.Authorizer {
+	return credential.Authorizer{Authorize: p.Authorize, KeyHeader: p.KeyHeader}
 }
 
 func (p *Protocol) check() error {

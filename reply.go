@@ -1,17 +1,17 @@
 package sursa
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
-	"reflect"
 	"strings"
 	"time"
 
+	"github.com/sursa-go/sursa/internal/cause"
+	"github.com/sursa-go/sursa/internal/judge"
+	"github.com/sursa-go/sursa/internal/payload"
 	"github.com/sursa-go/sursa/internal/transport"
 	"github.com/sursa-go/sursa/internal/wire"
 )
@@ -30,18 +30,56 @@ type Response struct {
 	Attempts       int    // how many attempts the call made
 }
 
-// A replyReader takes a reply whose headers have arrived, and gives the verdict
-// on it. It runs inside the attempt, so a body that is cut is retried.
-type replyReader interface{ read(*reply) verdict }
+// A replyReader takes a reply whose headers have arrived, and reports what it finds.
+// It runs inside the attempt, so a body that is cut can be retried.
+type replyReader interface{ read(*reply) finding }
+
+// finding is what arrived for one send. What that means is for the judge to say.
+type finding struct {
+	reach judge.Reach // of a send that got no reply
+	why   judge.Fault // if no whole reply came
+	body  judge.Body
+
+	apiErr *APIError // the server's error, if it sent one
+	fault  error     // what went wrong on the way, if anything did
+
+	rest     func() finding // set while a stream is still to be read
+	streamed bool           // the reply was a stream
+}
+
+func usable() finding { return finding{body: judge.Usable} }
+
+// unexpected is the finding of a 2xx that cannot be used.
+func unexpected(body judge.Body, format string, args ...any) finding {
+	return finding{body: body, fault: fmt.Errorf("%w: %w", ErrUnexpectedResponse, fmt.Errorf(format, args...))}
+}
+
+// htmlPage is the finding of a 2xx that a gateway sent in the API's place, such as a sign-in page.
+func htmlPage(status int) finding {
+	return unexpected(judge.Page, "the %d response is an HTML page, so it came from a gateway and not from the API", status)
+}
+
+func (f finding) replyErr() error {
+	if f.apiErr == nil {
+		return nil
+	}
+	return f.apiErr
+}
+
+func (f finding) retryAfter() time.Duration {
+	if f.apiErr == nil {
+		return 0
+	}
+	return f.apiErr.RetryAfter
+}
 
 // reply is the answer to one send, while it is being read.
 type reply struct {
-	req          *request
-	caller       context.Context
-	send         *transport.Send
-	key          string // the one that the send carried
-	into         *Response
-	afterUnknown bool // an earlier attempt may have been applied
+	req    *request
+	caller context.Context
+	send   *transport.Send
+	key    string // the one that the send carried
+	into   *Response
 
 	start      time.Time
 	toHeaders  time.Duration
@@ -50,27 +88,27 @@ type reply struct {
 }
 
 // receive waits for the headers, and gives the reply to the request's reader.
-func (r *reply) receive() verdict {
+func (r *reply) receive() finding {
 	resp, err := r.send.Do(&r.req.engine.httpClient) //nolint:bodyclose // close does it
 	if err != nil {
 		return r.missing(err)
 	}
-	r.toHeaders = time.Since(r.start)
+	r.http, r.toHeaders = resp, time.Since(r.start)
 	p, into := &r.req.engine.protocol, r.into
-	r.http, into.StatusCode, into.Header, into.Body = resp, resp.StatusCode, resp.Header, nil
-	into.RequestID = r.req.credential.redact(wire.First(resp.Header, p.RequestIDHeader))
+	into.StatusCode, into.Header, into.Body = resp.StatusCode, resp.Header, nil
+	into.RequestID = r.req.credential.Redact(wire.First(resp.Header, p.RequestIDHeader))
 	into.Replayed = strings.EqualFold(wire.First(resp.Header, p.ReplayHeader), "true")
 	return r.withoutSecrets(r.req.reader.read(r))
 }
 
 // withoutSecrets redacts a fault that quotes the reply, such as a decoder's error.
-func (r *reply) withoutSecrets(v verdict) verdict {
-	if v.fault != nil {
-		if text := r.req.credential.redact(v.fault.Error()); text != v.fault.Error() {
-			v.fault = transport.NewError(v.fault, text)
+func (r *reply) withoutSecrets(f finding) finding {
+	if f.fault != nil {
+		if text := r.req.credential.Redact(f.fault.Error()); text != f.fault.Error() {
+			f.fault = transport.NewError(f.fault, text)
 		}
 	}
-	return v
+	return f
 }
 
 func (r *reply) close() {
@@ -83,55 +121,46 @@ func (r *reply) close() {
 	r.send.Close()
 }
 
-// missing gives the verdict on a send that got no reply.
-func (r *reply) missing(err error) verdict {
+// missing reports on a send that got no reply.
+func (r *reply) missing(err error) finding {
 	switch unreadable := r.send.UploadError(); {
 	case r.caller.Err() != nil:
 	case unreadable != nil:
-		return verdict{fault: &unreadableBody{unreadable}, action: ActionFail, outcome: OutcomeUnknown, ownFault: true}
+		return finding{why: judge.InCaller, fault: payload.Unreadable(unreadable)}
 	case !wire.IsValidHeader(r.send.Request.Header): // only a Transport's can be
 		fault := invalid(errors.New("the request has a header whose name or value is not valid: remove any control character"))
-		return verdict{fault: fault, action: ActionFail, outcome: OutcomeNotApplied, ownFault: true}
+		return finding{reach: judge.NeverLeft, why: judge.InCaller, fault: fault}
 	default:
 		r.send.CloseSuspects()
 	}
 	setup := transport.SetupFault(err)
-	v := r.cut(cmp.Or(setup, err))
-	if v.unanswered = true; setup != nil {
-		v.action = ActionFail
+	f := r.cut(cmp.Or(setup, err))
+	if setup != nil && f.why != judge.Cancelled {
+		f.why = judge.InSetUp
 	}
 	if r.send.Unprocessed(err) {
-		v.outcome = OutcomeNotApplied
+		f.reach = judge.NeverLeft
 	}
-	return v
+	return f
 }
 
-// cut gives the verdict on an attempt that err ended before its reply was whole.
-func (r *reply) cut(err error) verdict {
+// cut reports on an attempt that err ended before its reply was whole.
+func (r *reply) cut(err error) finding {
 	switch {
 	case r.caller.Err() != nil:
-		err = &interruption{contextError(r.caller)}
+		return finding{body: judge.Cut, why: judge.Cancelled, fault: cause.OfContext(r.caller)}
 	case r.send.TimedOut():
-		err = fmt.Errorf("%w after %v", ErrAttemptTimeout, r.req.timeout)
+		return finding{body: judge.Cut, fault: fmt.Errorf("%w after %v", ErrAttemptTimeout, r.req.timeout)}
 	default:
-		err = transport.NewError(err, r.req.credential.redact(err.Error()))
+		return finding{body: judge.Cut, fault: transport.NewError(err, r.req.credential.Redact(err.Error()))}
 	}
-	return verdict{fault: err, action: ActionRetry, outcome: OutcomeUnknown}
 }
 
-// readAll reads the whole body. If the reply is anything but a whole 2xx, it returns false and the verdict.
-func (r *reply) readAll() (_ verdict, ok bool) {
+// readAll reads the whole body. It finds it usable only if the reply is a whole 2xx.
+func (r *reply) readAll() finding {
 	var err error
 	r.into.Body, err = r.readBody()
-	switch {
-	case r.into.StatusCode/100 != 2:
-		return r.rejected(err), false
-	case errors.Is(err, wire.ErrBodyTooLarge):
-		return unexpected(err, ActionFail, OutcomeUnknown), false
-	case err != nil:
-		return r.cut(err), false
-	}
-	return verdict{}, true
+	return r.inspect(err)
 }
 
 func (r *reply) readBody() ([]byte, error) {
@@ -141,122 +170,53 @@ func (r *reply) readBody() ([]byte, error) {
 	return wire.ReadBody(r.http.Body, r.http.ContentLength)
 }
 
-// rejected gives the verdict on a reply that is not a 2xx. Reading its body gave readErr.
-func (r *reply) rejected(readErr error) verdict {
-	e := r.errorReader().read(r.into.Body)
-	r.into.Body = e.Body
-	v := judge(e, r.req.engine.protocol.Classify, r.req.keyOrigin)
-	resent := r.send.Resent()
-	switch {
-	case errors.Is(readErr, wire.ErrBodyTooLarge):
-		v.fault, v.action = readErr, ActionFail
+// inspect reports on a reply whose body has been read, which gave readErr.
+func (r *reply) inspect(readErr error) (f finding) {
+	isError := r.into.StatusCode/100 != 2
+	switch tooLarge := errors.Is(readErr, wire.ErrBodyTooLarge); {
+	case tooLarge && isError:
+		f = finding{body: judge.TooLarge, fault: readErr}
+	case tooLarge:
+		return unexpected(judge.TooLarge, "%w", readErr)
 	case readErr != nil:
-		// Without the whole body the code is not known. The next send will get it.
-		v = r.cut(readErr)
-		v.apiErr = e
-	case (r.afterUnknown || resent) && r.provesDeleted(e):
-		return verdict{}
+		f = r.cut(readErr)
+	case !isError:
+		return usable()
 	}
-	if resent {
-		v.outcome = OutcomeUnknown
+	if isError {
+		f.apiErr = r.apiError(r.into.Body)
+		r.into.Body = f.apiErr.Body
 	}
-	return v
+	return f
 }
 
-// provesDeleted reports whether the API itself says that the object of an unkeyed
-// DELETE is gone. After a send that may have worked, that is success.
-func (r *reply) provesDeleted(e *APIError) bool {
-	return e.StatusCode == http.StatusNotFound && r.req.info.Method == http.MethodDelete && r.key == "" &&
-		(e.Code != "" || r.req.engine.protocol.DecodeError == nil)
+// apiError returns the error that body describes. It also redacts the response's headers.
+func (r *reply) apiError(body []byte) *APIError {
+	resp, redact := r.into, r.req.credential.Redact // some servers quote the API key that they refuse
+	e := &APIError{
+		StatusCode: resp.StatusCode, RequestID: resp.RequestID, Replayed: resp.Replayed, IdempotencyKey: r.key,
+		RetryAfter: wire.RetryAfter(resp.Header, time.Now()),
+		Header:     wire.RedactHeader(resp.Header, redact),
+		Body:       []byte(redact(string(body))),
+	}
+	if decode := r.req.engine.protocol.DecodeError; decode != nil {
+		decode(e)
+	}
+	if resp.StatusCode/100 == 3 {
+		e.Message = fmt.Sprintf("the redirect to %q was not followed: check the base URL and the path", e.Header.Get("Location"))
+	}
+	e.redact(redact)
+	resp.Header, resp.RequestID = e.Header, e.RequestID
+	return e
 }
 
-func (r *reply) errorReader() errorReader {
-	return errorReader{&r.req.engine.protocol, r.req.credential, r.key, r.into}
-}
-
-// htmlPage is the verdict on a 2xx that a gateway sent in the API's place, such as a sign-in page.
-func htmlPage(status int) verdict {
-	return unexpected(fmt.Errorf("the %d response is an HTML page, so it came from a gateway and not from the API", status), ActionRetry, OutcomeUnknown)
-}
-
-// bytesReader gives the caller the body as it came.
-type bytesReader struct{ out *[]byte }
-
-func (b bytesReader) read(r *reply) verdict {
-	v, ok := r.readAll()
-	if ok {
-		*b.out = r.into.Body
+// errorInside returns the API's error if the body of a 2xx has a code, and otherwise nil.
+func (r *reply) errorInside(body []byte) *APIError {
+	if len(body) == 0 {
+		return nil
 	}
-	return v
-}
-
-// valueReader decodes the body as JSON.
-type valueReader struct {
-	out     any                     // a pointer for encoding/json, or nil if the body is not wanted
-	check   func(body []byte) error // of a typed method: says what the decoded value lacks
-	ownType bool                    // out is one of the SDK's types, so its cost in memory is known
-}
-
-func (t *valueReader) read(r *reply) verdict {
-	v, ok := r.readAll()
-	switch {
-	case !ok:
-		return v
-	case wire.IsHTML(r.into.Body):
-		return htmlPage(r.into.StatusCode)
-	case t.out != nil:
-		v = t.decode(r.req.info.Method, r.into)
+	if e := r.apiError(body); e.Code != "" {
+		return e
 	}
-	// Do is left out, since a resource of the caller's may have a field named "error".
-	if typed := t.check != nil; typed && (t.out == nil || v.fault != nil) {
-		if e := r.errorReader().inside(); e != nil {
-			return verdict{apiErr: e, action: ActionFail, outcome: OutcomeUnknown}
-		}
-	}
-	return v
-}
-
-func (t *valueReader) decode(method string, r *Response) verdict {
-	if hasNoContent(method, r) {
-		if t.check == nil {
-			return verdict{}
-		}
-		return unexpected(fmt.Errorf("the %d response has no body", r.StatusCode), ActionFail, OutcomeApplied)
-	}
-
-	var err error
-	if t.ownType {
-		err = wire.CheckDensity(r.Body)
-	}
-	if err == nil {
-		err = json.Unmarshal(r.Body, t.out)
-	}
-	switch {
-	case err != nil && !json.Valid(r.Body):
-		// A body that ends with its connection gives no read error when it is cut.
-		return unexpected(fmt.Errorf("the body of the %d response is not JSON: %w", r.StatusCode, err), ActionRetry, OutcomeUnknown)
-	case err != nil:
-	case string(bytes.TrimSpace(r.Body)) == "null" && reflect.TypeOf(t.out).Elem().Kind() == reflect.Struct:
-		err = errors.New("it is null") // which Unmarshal takes for an empty struct
-	case t.check != nil:
-		err = t.check(r.Body)
-	}
-	if err != nil {
-		return unexpected(fmt.Errorf("the %d response cannot be used: %w; use WithResponseInto to read it", r.StatusCode, err), ActionFail, OutcomeApplied)
-	}
-	return verdict{}
-}
-
-// hasNoContent reports whether the reply is empty by its meaning. An empty 200 may have been cut.
-func hasNoContent(method string, r *Response) bool {
-	switch r.StatusCode {
-	case http.StatusAccepted, http.StatusNoContent, http.StatusResetContent:
-		return len(bytes.TrimSpace(r.Body)) == 0
-	default:
-		return method == http.MethodHead
-	}
-}
-
-func unexpected(cause error, action Action, outcome Outcome) verdict {
-	return verdict{fault: fmt.Errorf("%w: %w", ErrUnexpectedResponse, cause), action: action, outcome: outcome}
+	return nil
 }

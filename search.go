@@ -34,7 +34,7 @@ type SearchService struct{ client *Client }
 // Query searches the cards. It only reads, so it has no idempotency key and is
 // always safe to retry. Sursa's documentation does not confirm this route.
 func (s *SearchService) Query(ctx context.Context, req SearchRequest, opts ...CallOption) (*SearchResults, error) {
-	return endpoint.List(ctx, clientOf(s).Do, endpoint.Request{
+	return endpoint.List(ctx, clientOf(s).send, endpoint.Request{
 		Name: "Search.Query", Route: routes.Search(), Body: req, ReadOnly: true,
 	}, func(r *SearchResults) *[]SearchHit { return &r.Items }, func(*SearchHit) error { return nil }, opts)
 }

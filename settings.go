@@ -9,10 +9,10 @@ import (
 	"maps"
 	"net/http"
 	"os"
-	"slices"
-	"sync"
+	"strings"
 	"time"
 
+	"github.com/sursa-go/sursa/internal/credential"
 	"github.com/sursa-go/sursa/internal/pace"
 	"github.com/sursa-go/sursa/internal/transport"
 	"github.com/sursa-go/sursa/internal/wire"
@@ -26,7 +26,6 @@ type engine struct {
 	logger     *slog.Logger
 	defaults   settings
 	pacer      *pace.Pacer // nil if pacing is off
-	calls      *sync.Pool  // of *call, which is large enough for the garbage collector to notice
 	unusable   error       // set if no constructor made it
 }
 
@@ -35,8 +34,9 @@ func newEngine(cfg *clientConfig, protocol Protocol) (*engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &engine{protocol: protocol, address: address, pacer: new(pace.Pacer), calls: new(sync.Pool)}
-	if e.configure(cfg); cfg.httpClient == nil {
+	e := &engine{protocol: protocol, address: address, pacer: new(pace.Pacer)}
+	e.configure(cfg)
+	if cfg.httpClient == nil {
 		e.httpClient.Transport = transport.New()
 	}
 	return e, nil
@@ -71,6 +71,17 @@ func findAddress(given string, p *Protocol) (wire.Address, error) {
 		name += " in $" + p.BaseURLEnv
 	}
 	return wire.ParseAddress(name, address, p.PathPrefix)
+}
+
+func findCredential(given string, p *Protocol) (*credential.Credential, error) {
+	key := strings.TrimSpace(cmp.Or(given, os.Getenv(p.APIKeyEnv)))
+	switch {
+	case key == "" && p.APIKeyEnv == "":
+		return nil, errors.New("no API key: use WithAPIKey")
+	case key == "":
+		return nil, fmt.Errorf("no API key: set %s or use WithAPIKey", p.APIKeyEnv)
+	}
+	return credential.New(key, p.authorizer())
 }
 
 // settings are what a call inherits from its client. Options clip a slice
@@ -163,14 +174,14 @@ func (c *callConfig) addFields(fields map[string]any) {
 }
 
 // checkHeaders vets what WithHeader was given. Values may be secret, so no error shows one.
-func checkHeaders(fields []wire.Field, p *Protocol, cred *credential) error {
+func checkHeaders(fields []wire.Field, p *Protocol, cred *credential.Credential) error {
 	for _, f := range fields {
 		switch {
 		case !wire.IsHeaderName(f.Name):
-			return fmt.Errorf("WithHeader got %q, which is not a valid header name: use letters, digits and hyphens", cred.redact(f.Name))
+			return fmt.Errorf("WithHeader got %q, which is not a valid header name: use letters, digits and hyphens", cred.Redact(f.Name))
 		case f.Name == p.KeyHeader:
 			return fmt.Errorf("WithHeader cannot set %s: use WithIdempotencyKey", f.Name)
-		case slices.Contains(cred.carriers, f.Name):
+		case cred.IsCarriedBy(f.Name):
 			return fmt.Errorf("WithHeader cannot set %s, which carries the API key: use WithAPIKey, or under a Transport set it on the request", f.Name)
 		// Asking for an encoding by hand stops net/http from decoding the reply.
 		case wire.IsFramingHeader(f.Name), f.Name == "Accept-Encoding" && f.Value != "identity":

@@ -31,7 +31,7 @@ type SourceService struct{ client *Client }
 // The status is "unchanged" if the document already had this content. That can
 // also happen on a first call, when the reply to its first attempt was lost.
 func (s *SourceService) PutDocument(ctx context.Context, sourceID, externalID string, req PutDocumentRequest, opts ...CallOption) (*DocumentResult, error) {
-	return endpoint.Call(ctx, clientOf(s).Do, endpoint.Request{
+	return endpoint.Call(ctx, clientOf(s).send, endpoint.Request{
 		Name: "Sources.PutDocument", Route: routes.PutDocument(sourceID, externalID), Body: req,
 	}, func(r *DocumentResult) error { return endpoint.Require("status", r.Status != "") }, opts)
 }

@@ -5,12 +5,13 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 
 	"github.com/tmaxmax/go-sse"
 
+	"github.com/sursa-go/sursa/internal/cause"
+	"github.com/sursa-go/sursa/internal/judge"
 	"github.com/sursa-go/sursa/internal/transport"
 	"github.com/sursa-go/sursa/internal/wire"
 )
@@ -33,59 +34,60 @@ func isEventStream(resp *http.Response) bool {
 	return resp.StatusCode/100 == 2 && wire.MediaType(resp.Header) == eventStreamType
 }
 
-// notAStream gives the verdict on a whole 2xx of another type.
-func notAStream(r *reply) verdict {
-	got := r.into
-	if wire.IsHTML(got.Body) {
-		return htmlPage(got.StatusCode)
-	}
-	if e := r.errorReader().inside(); e != nil {
-		return verdict{apiErr: e, action: ActionFail, outcome: OutcomeUnknown}
-	}
-	outcome := OutcomeUnknown
-	if hasNoContent(http.MethodPost, got) || json.Valid(got.Body) {
-		outcome = OutcomeApplied
-	}
-	cause := fmt.Errorf("the %d response is %q and not an event stream; use WithResponseInto to read it", got.StatusCode, clip(got.Header.Get("Content-Type")))
-	return unexpected(cause, ActionFail, outcome)
-}
-
 // streamReader feeds a sink until it has had enough, or the stream breaks.
 type streamReader struct{ sink eventSink }
 
-func (s streamReader) read(r *reply) verdict {
+func (s streamReader) read(r *reply) finding {
 	if isEventStream(r.http) {
-		return verdict{rest: func() verdict {
-			v := r.withoutSecrets(s.feed(r))
-			v.streamed = true
-			return v
+		return finding{body: judge.Usable, rest: func() finding {
+			f := r.withoutSecrets(s.feed(r))
+			f.streamed = true
+			return f
 		}}
 	}
-	if v, ok := r.readAll(); !ok {
-		return v
+	if f := r.readAll(); f.body != judge.Usable {
+		return f
 	}
 	return notAStream(r)
 }
 
-func (s streamReader) feed(r *reply) verdict {
+// notAStream reports on a whole 2xx of another type.
+func notAStream(r *reply) finding {
+	got := r.into
+	if wire.IsHTML(got.Body) {
+		return htmlPage(got.StatusCode)
+	}
+	if e := r.errorInside(got.Body); e != nil {
+		return finding{apiErr: e}
+	}
+	body := judge.Other
+	if hasNoContent(http.MethodPost, got) {
+		body = judge.Empty
+	} else if json.Valid(got.Body) {
+		body = judge.Document
+	}
+	return unexpected(body, "the %d response is %q and not an event stream; use WithResponseInto to read it", got.StatusCode, cause.Clip(got.Header.Get("Content-Type")))
+}
+
+func (s streamReader) feed(r *reply) finding {
 	s.sink.restart()
 	for event, err := range sse.Read(silenceTimer{r.http.Body, r.send}, &sse.ReadConfig{MaxEventSize: maxEventSize}) {
 		switch {
 		case errors.Is(err, bufio.ErrTooLong):
-			return unexpected(errors.New("an event is over the limit of 1 MiB"), ActionFail, OutcomeUnknown)
+			return unexpected(judge.TooLarge, "an event is over the limit of 1 MiB")
 		case err != nil || r.caller.Err() != nil: // events may still be buffered
 			return r.cut(err)
 		case event.Type == "error":
-			return verdict{apiErr: r.errorReader().read([]byte(event.Data)), action: ActionFail, outcome: OutcomeUnknown}
+			return finding{apiErr: r.apiError([]byte(event.Data))}
 		case event.Type == "" && event.Data == "":
 			continue // go-sse gives one of these for a block with only an id
 		}
 		over, err := s.sink.accept(cmp.Or(event.Type, "message"), event.Data)
 		if err != nil {
-			return verdict{fault: err, action: ActionFail, outcome: OutcomeUnknown}
+			return finding{fault: err}
 		}
 		if over {
-			return verdict{}
+			return usable()
 		}
 	}
 	return r.cut(ErrStreamIncomplete)

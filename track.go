@@ -11,7 +11,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/sursa-go/sursa/internal/transport"
+	"github.com/sursa-go/sursa/internal/cause"
+	"github.com/sursa-go/sursa/internal/judge"
 )
 
 // Track runs write, and reports whether the one write that it sends through a
@@ -34,24 +35,19 @@ import (
 // contains an error code. It is also unknown if no write reached a Transport,
 // because the client may have sent it another way.
 func Track(ctx context.Context, write func(context.Context) error, opts ...CallOption) error {
+	t := &tracker{opts: opts, start: time.Now(), turn: make(chan struct{}, 1)}
 	var cfg callConfig
-	badArgument := cmp.Or(cfg.apply(opts),
-		unless(ctx != nil, "the context is nil: pass context.Background() if there is no other"),
-		unless(write != nil, "the function is nil: pass Track one that makes the write"))
+	badArgument := cfg.apply(opts)
 	receipt, err := cfg.startingReceipt("")
-	result := &CallError{Operation: cmp.Or(cfg.operation, operationTrack), IdempotencyKey: receipt.Key, Receipt: receipt}
-	if err = cmp.Or(badArgument, err); err != nil {
-		if result.Err = invalid(err); receipt.FirstSent.IsZero() {
-			result.Outcome = OutcomeNotApplied
-		}
-		return result
+	t.operation, t.given, t.ledger = cmp.Or(cfg.operation, operationTrack), receipt, receipt.ledger(judge.Request{})
+	if ctx == nil {
+		badArgument = cmp.Or(badArgument, errNilContext)
 	}
-
-	t := &tracker{opts: opts, start: time.Now(), turn: make(chan struct{}, 1), result: result, redact: redactor(nil)}
+	if err = cmp.Or(badArgument, unless(write != nil, "the function is nil: pass Track one that makes the write"), err); err != nil {
+		return t.unsent(invalid(err))
+	}
 	return t.finish(write(withTracker(ctx, t)))
 }
-
-const operationTrack = "Track"
 
 var (
 	errNoWrite = errors.New("no write came through a sursa.Transport, so the client may have sent it another way: " +
@@ -64,21 +60,22 @@ var (
 // tracker follows one write through the requests that a client makes for it.
 type tracker struct {
 	opts           []CallOption
+	operation      string
+	given          Receipt // what the options say
 	start          time.Time
 	redirectedAway atomic.Bool
 
 	turn chan struct{} // full while a request, or finish, is using the fields below
 
-	ended     bool
-	identity  [sha256.Size]byte // of the first request's method, URL and body
-	progress  *progress         // nil until a write comes through
-	result    *CallError        // as things stand; its Err is nil after a success
-	succeeded bool
-	returned  error // the last error that the client above was given
-	refused   error // the error of a second write
-	redact    func(string) string
-	success   errorReader     // of the successful reply, which may yet turn out to hold an error
-	replyBody *transport.Body // of that reply, if it was handed over
+	ended    bool
+	identity [sha256.Size]byte // of the first request's method, URL and body
+	ledger   judge.Ledger
+	attempts int
+	last     *call // nil until a write comes through
+	success  *call // the last that succeeded, whose reply may yet turn out to hold an error
+	cause    error // why the last call failed
+	returned error // the last error that the client above was given
+	refused  error // the error of a second write
 }
 
 type trackerKey struct{}
@@ -100,35 +97,54 @@ func (t *tracker) notePassedThrough(req *http.Request) {
 }
 
 // send makes the call for one request of the write, or refuses a request that is not of that write.
-func (t *tracker) send(ctx context.Context, c *call, bodyErr error) (*http.Response, error) {
+func (t *tracker) send(ctx context.Context, c *call, d *description) (*http.Response, error) {
+	d.opts = t.opts
+	c.req.build(d)
 	identity, err := identify(&c.req)
-	select {
-	case t.turn <- struct{}{}:
-	default:
-		select {
-		case t.turn <- struct{}{}:
-		case <-ctx.Done(): // behind another request, which may be for the same write
-			return nil, &CallError{Operation: operationTransport, Method: c.req.info.Method, Path: c.req.info.Path, Err: contextError(ctx)}
-		}
+	c.req.refuse(err)
+	if !t.takeTurn(ctx) {
+		ledger := judge.Open(judge.Request{})
+		ledger.Doubt() // it waited behind another request, which may be for the same write
+		return nil, newCallError(c.req.info, ledger, cause.OfContext(ctx))
 	}
 	defer func() { <-t.turn }()
 
-	if refusal := t.admit(identity, c.req.adopted); refusal != nil {
-		c.req.finishAdopting(nil, nil, refusal)
+	if refusal := t.admit(identity, d.adopted); refusal != nil {
+		c.req.dropOptions()
+		c.req.refusal = invalid(refusal)
+		c.req.setKey(nil)
 		t.refused, t.returned = c.req.refusal, c.run(ctx)
 		return nil, t.returned
 	}
-	c.req.finishAdopting(t.opts, t.progress, cmp.Or(bodyErr, err))
-	err = c.run(ctx)
-	t.record(c, err)
-	t.returned = err
-	return relay(c, err)
+	var earlier *progress
+	if t.last != nil {
+		earlier = t.last.progress()
+	}
+	c.req.setKey(earlier)
+	t.returned = c.run(ctx)
+	t.record(c)
+	return c.relay(t.returned)
+}
+
+// takeTurn reports false if ctx ended while another request had the turn.
+func (t *tracker) takeTurn(ctx context.Context) bool {
+	select {
+	case t.turn <- struct{}{}:
+		return true
+	default:
+	}
+	select {
+	case t.turn <- struct{}{}:
+		return true
+	case <-ctx.Done():
+		return false
+	}
 }
 
 func identify(r *request) (sum [sha256.Size]byte, err error) {
 	h := sha256.New()
 	_, _ = fmt.Fprintln(h, r.info.Method, r.url.String())
-	err = r.body.copyTo(h)
+	err = r.body.CopyTo(h)
 	return [sha256.Size]byte(h.Sum(nil)), err
 }
 
@@ -138,7 +154,7 @@ func (t *tracker) admit(identity [sha256.Size]byte, req *http.Request) error {
 		return errTrackEnded
 	case t.redirectedAway.Load():
 		return errors.New("the write is not sent again, since it may have been applied at the address that it was redirected to")
-	case t.progress == nil:
+	case t.last == nil:
 		t.identity = identity
 	case identity != t.identity && redirectedFrom(req) == nil:
 		return errSecondWrite
@@ -147,20 +163,17 @@ func (t *tracker) admit(identity [sha256.Size]byte, req *http.Request) error {
 }
 
 // record adds a call to what is known of the write.
-func (t *tracker) record(c *call, err error) {
-	before, now := t.result, c.history.summary(&c.req, c.response.Attempts)
-	if t.progress != nil {
-		now.Attempts += before.Attempts
-		switch {
-		case err != nil && t.succeeded && c.req.writes: // a failed repeat does not undo it
-			now.Outcome, now.Retryable = OutcomeApplied, false
-		case c.response.Attempts == 0 && before.Err != nil:
-			now.Err = joinCauses(now.Err, &earlierCause{before.Err})
-		}
+func (t *tracker) record(c *call) {
+	t.ledger.Include(c.ledger)
+	t.attempts += c.response.Attempts
+	if c.response.Attempts == 0 {
+		t.cause = cause.Join(c.cause(), cause.Earlier(t.cause))
+	} else {
+		t.cause = c.cause()
 	}
-	t.result, t.progress, t.redact = now, &progress{now.Receipt, c.req.keyOrigin}, c.req.credential.redact
-	if t.succeeded = t.succeeded || err == nil; err == nil && c.response.StatusCode/100 == 2 {
-		t.success, t.replyBody = c.reply.errorReader().detached(), c.req.relay.handedOver
+	t.last = c
+	if c.ledger.Succeeded() {
+		t.success = c
 	}
 }
 
@@ -169,31 +182,43 @@ func (t *tracker) finish(theirs error) error {
 	t.turn <- struct{}{} // the function may have left a request running
 	defer func() { <-t.turn }()
 	t.ended = true
+	if t.last == nil {
+		t.ledger.Withdraw()
+		return t.unsent(cause.Join(errNoWrite, t.retell(theirs)))
+	}
 
-	e := *t.result
-	var doubt error
-	switch {
-	case t.progress == nil:
-		doubt = errNoWrite
-	case t.redirectedAway.Load():
-		doubt = errRedirectedAway
-	case t.replyBody != nil && t.replyBody.Rejection() != nil:
-		doubt = t.replyBody.Rejection()
-	case theirs != nil:
-		if inside := t.success.inside(); inside != nil {
-			doubt = inside
-		}
-	case t.succeeded:
+	doubt := t.reconsider(theirs != nil)
+	if theirs == nil && t.ledger.Succeeded() {
 		return nil
 	}
-	if doubt != nil {
-		e.Outcome, e.Retryable = OutcomeUnknown, false
-		if e.Receipt.FirstSent.IsZero() {
-			e.Receipt.FirstSent = t.start.UTC()
-		}
+	e := t.last.failure(t.ledger, cause.Join(doubt, t.cause, t.refused, t.retell(theirs)))
+	e.Attempts = t.attempts
+	return e
+}
+
+// reconsider tells the ledger what has come to light outside the write's calls, and returns that.
+func (t *tracker) reconsider(functionFailed bool) error {
+	if t.redirectedAway.Load() {
+		t.ledger.Withdraw()
+		return errRedirectedAway
 	}
-	e.Err = joinCauses(doubt, e.Err, t.refused, t.retell(theirs))
-	return &e
+	if t.success == nil {
+		return nil
+	}
+	found, again := t.success.review(functionFailed)
+	if again {
+		facts := t.success.facts(found)
+		facts.Disowned = true
+		t.ledger.Review(judge.Judge(facts))
+	}
+	return cause.Join(found.replyErr(), found.fault)
+}
+
+// unsent is the error of a Track through which no write came.
+func (t *tracker) unsent(reason error) error {
+	e := newCallError(Call{Operation: t.operation}, t.ledger, reason)
+	e.IdempotencyKey, e.Receipt = t.given.Key, t.given.after(t.ledger, t.start)
+	return e
 }
 
 // retell gives the function's error a text that has no secret, and does not repeat the SDK's own error.
@@ -201,17 +226,12 @@ func (t *tracker) retell(err error) error {
 	if err == nil {
 		return nil
 	}
-	text := clip(t.redact(err.Error()))
-	if t.returned != nil && strings.HasSuffix(err.Error(), t.returned.Error()) {
+	text := err.Error()
+	switch {
+	case t.returned != nil && strings.HasSuffix(text, t.returned.Error()):
 		text = ""
+	case t.last != nil:
+		text = t.last.req.credential.Redact(text)
 	}
-	return &retold{err, text}
+	return cause.Retell(err, cause.Clip(text))
 }
-
-type retold struct {
-	err  error
-	text string
-}
-
-func (r *retold) Error() string { return r.text }
-func (r *retold) Unwrap() error { return r.err }

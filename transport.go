@@ -2,12 +2,10 @@ package sursa
 
 import (
 	"cmp"
-	"context"
 	"errors"
-	"fmt"
 	"net/http"
-	"sync/atomic"
 
+	"github.com/sursa-go/sursa/internal/credential"
 	"github.com/sursa-go/sursa/internal/wire"
 )
 
@@ -35,8 +33,7 @@ import (
 // client can follow a 302 to a sign-in page, and take that page for a success.
 type Transport struct {
 	engine *engine
-	scheme credentialScheme
-	last   atomic.Pointer[credential] // most requests carry the same one as the last
+	scheme *credential.Scheme
 }
 
 // NewTransport returns a Transport for the API that p describes. Use
@@ -72,17 +69,18 @@ func newTransport(p Protocol, opts []ClientOption) (*Transport, error) {
 		return nil, err
 	}
 	t := new(Transport)
-	if t.scheme, err = newCredentialScheme(&protocol); err != nil {
-		return nil, err
-	}
 	if t.engine, err = newEngine(&cfg, protocol); err != nil {
 		return nil, err
 	}
-	// Cookies are for the client above. The default is fixed now, since t may soon replace it.
-	if t.engine.httpClient.Jar = nil; t.engine.httpClient.Transport == nil {
+	if t.scheme, err = credential.NewScheme(protocol.authorizer(), t.engine.address); err != nil {
+		return nil, err
+	}
+	t.engine.httpClient.Jar = nil // cookies are for the client above
+	// The default is fixed now, since t may soon replace it.
+	if t.engine.httpClient.Transport == nil {
 		t.engine.httpClient.Transport = http.DefaultTransport
 	}
-	return t, checkHeaders(cfg.headers, &protocol, t.credentialOf(nil))
+	return t, checkHeaders(cfg.headers, &protocol, t.scheme.Find(nil))
 }
 
 // CloseIdleConnections closes the idle connections of the underlying transport,
@@ -121,128 +119,22 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	defer closeBody(req)
 
-	ctx := req.Context()
-	c := t.engine.newCall(t.credentialOf(req.Header))
-	defer t.engine.recycle(c)
-	bodyErr := c.req.adopt(req, path)
+	ctx, c := req.Context(), t.engine.newCall(t.scheme.Find(req.Header))
+	d := description{adopted: req}
+	d.Method, d.Path = cmp.Or(req.Method, http.MethodGet), path
 	if tracker != nil {
 		ctx = withTracker(ctx, nil) // a transport below must not take its own requests for the write
-		if c.req.writes {
-			return tracker.send(ctx, c, bodyErr)
+		if !wire.IsReadMethod(d.Method) {
+			return tracker.send(ctx, c, &d)
 		}
 	}
-	c.req.finishAdopting(nil, redirectedFrom(req), bodyErr)
-	return relay(c, c.run(ctx))
+	c.req.build(&d)
+	c.req.setKey(redirectedFrom(req))
+	return c.relay(c.run(ctx))
 }
 
 func closeBody(req *http.Request) {
 	if req != nil && req.Body != nil {
 		_ = req.Body.Close()
 	}
-}
-
-func (t *Transport) credentialOf(h http.Header) *credential {
-	if last := t.last.Load(); last != nil && last.isIn(h) {
-		return last
-	}
-	cred := t.scheme.read(h, t.engine.address)
-	t.last.Store(cred)
-	return cred
-}
-
-const operationTransport = "Transport"
-
-// adopt begins to build the request of a Transport, from that of the client above.
-func (r *request) adopt(from *http.Request, path string) (err error) {
-	r.config.settings, r.adopted, r.url = r.engine.defaults, from, *from.URL
-	r.info = Call{Operation: operationTransport, Method: from.Method, Path: path, BaseURL: r.engine.address.String()}
-	if r.info.Method == "" {
-		r.info.Method = http.MethodGet
-	}
-	r.writes, r.reader = !wire.IsReadMethod(r.info.Method), &r.relay
-	r.body, err = adoptBody(from)
-	return err
-}
-
-// finishAdopting applies a tracked write's options. A request that continues an earlier one takes its key from that.
-func (r *request) finishAdopting(opts []CallOption, earlier *progress, refusal error) {
-	cfg, p := &r.config, &r.engine.protocol
-	optionErr := cfg.apply(opts)
-	r.info.Operation = cmp.Or(cfg.operation, operationTransport)
-	kindErr := r.markReadOnly(true)
-
-	spelling, ownKey := wire.Lookup(r.adopted.Header, p.KeyHeader)
-	keyed := r.writes && p.takesKey(r.info.Method, r.info.Path)
-	if keyed || r.writes && !r.repeatable() {
-		r.dropHeader = spelling
-	}
-	var keyErr error
-	switch {
-	case earlier != nil:
-		cfg.givenKey, cfg.resend, cfg.receipt = "", nil, earlier.receipt
-	case keyed && ownKey != "" && cfg.givenKey == "" && cfg.receipt.Key == "" && cfg.receipt.FirstSent.IsZero() && cfg.resend == nil:
-		// Not for a resend, since many SDKs put a new key on each request.
-		cfg.givenKey, cfg.receipt, keyErr = ownKey, Receipt{}, checkKey(ownKey)
-	}
-	setKeyErr := r.setKey()
-	if earlier != nil && earlier.keyOrigin == freshKey && r.key != "" {
-		r.keyOrigin = freshKey
-	}
-
-	var extraErr error
-	if len(cfg.extraFields) > 0 {
-		extraErr = errors.New("WithExtraFields cannot change the request of another client: leave it out of Track")
-	}
-	r.timeout = r.engine.attemptTimeout(&cfg.settings)
-	r.refuse(cmp.Or(refusal, optionErr, kindErr, keyErr, setKeyErr, extraErr, r.checkCallHeaders()))
-}
-
-// adoptBody holds a small body in memory. It does so with a large one only if there is no other way to read it again.
-func adoptBody(from *http.Request) (payload, error) {
-	if from.Body == nil || from.Body == http.NoBody {
-		return payload{}, nil
-	}
-	limit := int64(wire.MaxBodySize)
-	if from.GetBody != nil {
-		limit = heldBodySize
-	} else {
-		// It may be a pipe, whose Read would not notice the context.
-		defer context.AfterFunc(from.Context(), func() { closeBody(from) })()
-	}
-	var data []byte
-	var err error
-	if from.ContentLength <= limit {
-		data, err = wire.ReadUpTo(from.Body, from.ContentLength, limit+1)
-	}
-	size := int64(len(data))
-	switch large := max(size, from.ContentLength) > limit; {
-	case err != nil && from.Context().Err() != nil:
-		return payload{}, nil // the call will find that its context has ended, and send nothing
-	case err != nil:
-		return payload{}, &unreadableBody{err}
-	case large && from.GetBody != nil:
-		return payload{open: from.GetBody, size: cmp.Or(from.ContentLength, -1)}, nil
-	case large:
-		return payload{}, errors.New("the request's body is over 32 MiB and cannot be read twice: set the request's GetBody")
-	case from.ContentLength > 0 && from.ContentLength != size:
-		return payload{}, fmt.Errorf("the request's ContentLength is %d and its body has %d bytes: make them agree", from.ContentLength, size)
-	}
-	return payload{data: data, size: size}, nil
-}
-
-// progress is where a write stands, for a request that continues it.
-type progress struct {
-	receipt   Receipt
-	keyOrigin keyOrigin
-}
-
-type progressKey struct{}
-
-// redirectedFrom returns the progress of the write whose redirect req follows, if there is one.
-func redirectedFrom(req *http.Request) *progress {
-	if req.Response == nil || req.Response.Request == nil {
-		return nil
-	}
-	p, _ := req.Response.Request.Context().Value(progressKey{}).(*progress)
-	return p
 }

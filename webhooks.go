@@ -60,7 +60,7 @@ type WebhookService struct{ client *Client }
 // webhook with the same secret. Sursa's documentation does not confirm this
 // route.
 func (s *WebhookService) Create(ctx context.Context, req CreateWebhookRequest, opts ...CallOption) (*Webhook, error) {
-	return endpoint.Call(ctx, clientOf(s).Do, endpoint.Request{
+	return endpoint.Call(ctx, clientOf(s).send, endpoint.Request{
 		Name: "Webhooks.Create", Route: routes.CreateWebhook(), Body: req,
 	}, checkWebhook, opts)
 }
@@ -68,7 +68,7 @@ func (s *WebhookService) Create(ctx context.Context, req CreateWebhookRequest, o
 // Get returns a webhook, without its secret. Sursa's documentation does not
 // confirm this route.
 func (s *WebhookService) Get(ctx context.Context, id string, opts ...CallOption) (*Webhook, error) {
-	return endpoint.Call(ctx, clientOf(s).Do, endpoint.Request{
+	return endpoint.Call(ctx, clientOf(s).send, endpoint.Request{
 		Name: "Webhooks.Get", Route: routes.GetWebhook(id),
 	}, checkWebhook, opts)
 }
@@ -77,7 +77,7 @@ func (s *WebhookService) Get(ctx context.Context, id string, opts ...CallOption)
 // so a retry does not make the change twice. Sursa's documentation does not
 // confirm this route.
 func (s *WebhookService) Update(ctx context.Context, id string, req UpdateWebhookRequest, opts ...CallOption) (*Webhook, error) {
-	return endpoint.Call(ctx, clientOf(s).Do, endpoint.Request{
+	return endpoint.Call(ctx, clientOf(s).send, endpoint.Request{
 		Name: "Webhooks.Update", Route: routes.UpdateWebhook(id), Body: req,
 	}, checkWebhook, opts)
 }
@@ -85,7 +85,7 @@ func (s *WebhookService) Update(ctx context.Context, id string, req UpdateWebhoo
 // Delete deletes a webhook. It treats a 404 in the same way as
 // [CardService.Delete]. Sursa's documentation does not confirm this route.
 func (s *WebhookService) Delete(ctx context.Context, id string, opts ...CallOption) error {
-	return endpoint.Into(ctx, clientOf(s).Do, endpoint.Request{
+	return endpoint.Into(ctx, clientOf(s).send, endpoint.Request{
 		Name: "Webhooks.Delete", Route: routes.DeleteWebhook(id),
 	}, nil, opts)
 }
@@ -93,7 +93,7 @@ func (s *WebhookService) Delete(ctx context.Context, id string, opts ...CallOpti
 // List returns one page of webhooks. Sursa's documentation does not confirm
 // this route.
 func (s *WebhookService) List(ctx context.Context, params ListWebhooksParams, opts ...CallOption) (*WebhookPage, error) {
-	return endpoint.List(ctx, clientOf(s).Do, endpoint.Request{
+	return endpoint.List(ctx, clientOf(s).send, endpoint.Request{
 		Name: "Webhooks.List", Route: routes.ListWebhooks(params.Cursor, params.Limit),
 	}, func(page *WebhookPage) *[]Webhook { return &page.Items }, checkWebhook, opts)
 }

@@ -18,6 +18,7 @@ package surfais
 
 import (
 	"context"
+	"slices"
 
 	"github.com/sursa-go/sursa"
 	"github.com/sursa-go/sursa/internal/endpoint"
@@ -76,12 +77,20 @@ func (c *Client) core() *sursa.Client {
 	return c.engine
 }
 
+// send makes the call of a typed method.
+func (c *Client) send(ctx context.Context, req endpoint.Request, out any, opts []sursa.CallOption) error {
+	if c.core() == nil { // Do refuses the call as it does any other of a zero Client
+		return c.Do(ctx, req.Method, req.Path, nil, nil, append(slices.Clip(opts), sursa.WithOperation(req.Name))...)
+	}
+	return endpoint.SenderOf(c.engine)(ctx, req, out, opts)
+}
+
 // call makes a call whose reply wraps a T in "data".
 func call[T any](ctx context.Context, c *Client, req endpoint.Request, check func(*T) error, opts []sursa.CallOption) (*T, error) {
 	type wrapper struct {
 		Data T `json:"data"`
 	}
-	reply, err := endpoint.Call(ctx, c.Do, req, func(w *wrapper) error { return check(&w.Data) }, opts)
+	reply, err := endpoint.Call(ctx, c.send, req, func(w *wrapper) error { return check(&w.Data) }, opts)
 	if err != nil {
 		return nil, err
 	}

@@ -39,7 +39,7 @@ func (s *PromptService) Create(ctx context.Context, orgID string, req CreateProm
 // the first attempt's reply, and a 404 always means [sursa.ErrNotFound].
 // Surfais's documentation does not confirm this route.
 func (s *PromptService) Delete(ctx context.Context, orgID, promptID string, opts ...sursa.CallOption) error {
-	return endpoint.Into(ctx, clientOf(s).Do, endpoint.Request{
+	return endpoint.Into(ctx, clientOf(s).send, endpoint.Request{
 		Name: "Prompts.Delete", Route: routes.DeletePrompt(orgID, promptID),
 	}, nil, opts)
 }

@@ -29,7 +29,7 @@ func (s *ScanRequestService) Create(ctx context.Context, orgID, brandID string, 
 		Data           ScanRequest `json:"data"`
 		IdempotencyKey string      `json:"idempotency_key"`
 	}
-	got, err := endpoint.Call(ctx, clientOf(s).Do, endpoint.Request{
+	got, err := endpoint.Call(ctx, clientOf(s).send, endpoint.Request{
 		Name: "ScanRequests.Create", Route: routes.CreateScanRequest(orgID, brandID),
 	}, func(r *reply) error {
 		r.Data.IdempotencyKey = cmp.Or(r.Data.IdempotencyKey, r.IdempotencyKey)

@@ -1,7 +1,5 @@
 // Package endpoint is how typed methods describe their calls to the engine.
-// A method hands a [*Request] to Client.Do in place of a body, so a package
-// other than the engine's can name its operations and have its IDs and replies
-// checked.
+// With a [Request], a method names its operation and has its IDs and replies checked.
 package endpoint
 
 import (
@@ -26,19 +24,19 @@ type Request struct {
 	OwnType bool
 }
 
-// Doer is Client.Do. O is its option type, which this package cannot import.
-type Doer[O any] func(ctx context.Context, method, path string, in, out any, opts ...O) error
+// Sender makes a call. O is the engine's option type, which this package cannot import.
+type Sender[O any] func(ctx context.Context, req Request, out any, opts []O) error
 
 // Call makes a call that returns a T.
-func Call[T, O any](ctx context.Context, do Doer[O], req Request, check func(*T) error, opts []O) (*T, error) {
+func Call[T, O any](ctx context.Context, send Sender[O], req Request, check func(*T) error, opts []O) (*T, error) {
 	out := new(T)
 	req.Check = func([]byte) error { return check(out) }
-	return fetch(ctx, do, req, out, opts)
+	return fetch(ctx, send, req, out, opts)
 }
 
 // List makes a call that returns a P, whose "items" field items gives. Null is an
 // empty list, as many servers write one. A reply without the field is an error.
-func List[P, T, O any](ctx context.Context, do Doer[O], req Request, items func(*P) *[]T, check func(*T) error, opts []O) (*P, error) {
+func List[P, T, O any](ctx context.Context, send Sender[O], req Request, items func(*P) *[]T, check func(*T) error, opts []O) (*P, error) {
 	out := new(P)
 	req.Check = func(body []byte) error {
 		list := items(out)
@@ -53,21 +51,21 @@ func List[P, T, O any](ctx context.Context, do Doer[O], req Request, items func(
 		}
 		return nil
 	}
-	return fetch(ctx, do, req, out, opts)
+	return fetch(ctx, send, req, out, opts)
 }
 
-func fetch[T, O any](ctx context.Context, do Doer[O], req Request, out *T, opts []O) (*T, error) {
+func fetch[T, O any](ctx context.Context, send Sender[O], req Request, out *T, opts []O) (*T, error) {
 	req.OwnType = true
-	if err := do(ctx, req.Method, req.Path, &req, out, opts...); err != nil {
+	if err := send(ctx, req, out, opts); err != nil {
 		return nil, err
 	}
 	return out, nil
 }
 
 // Into makes a call whose reply goes to out, or nowhere if that is nil.
-func Into[O any](ctx context.Context, do Doer[O], req Request, out any, opts []O) error {
+func Into[O any](ctx context.Context, send Sender[O], req Request, out any, opts []O) error {
 	req.Check = func([]byte) error { return nil } // any value will do, but there must be one
-	return do(ctx, req.Method, req.Path, &req, out, opts...)
+	return send(ctx, req, out, opts)
 }
 
 // Require reports a reply that lacks a field. Without it, a wrong guess at the

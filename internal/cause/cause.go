@@ -1,0 +1,91 @@
+// Package cause joins the reasons for which a call failed into one error, whose
+// text is one line.
+package cause
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// list is like the result of errors.Join, on one line. It is used through a
+// pointer, since errors must be comparable and slices are not.
+type list []error
+
+func (l *list) Unwrap() []error { return *l }
+
+func (l *list) Error() string {
+	var texts []string
+	for _, err := range *l {
+		if text := err.Error(); text != "" {
+			texts = append(texts, text)
+		}
+	}
+	return strings.Join(texts, "; ")
+}
+
+// Join returns an error that matches each of errs, or nil if all of them are nil.
+func Join(errs ...error) error {
+	switch errs = slices.DeleteFunc(errs, func(err error) bool { return err == nil }); len(errs) {
+	case 0:
+		return nil
+	case 1:
+		return errs[0]
+	default:
+		return new(list(slices.Clone(errs)))
+	}
+}
+
+// Earlier marks what went wrong in an attempt before the last. It returns nil for nil.
+func Earlier(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &earlier{err}
+}
+
+type earlier struct{ err error }
+
+func (e *earlier) Error() string { return "also: " + e.err.Error() }
+func (e *earlier) Unwrap() error { return e.err }
+
+// Retell returns err under another text. Join leaves out a text that is empty.
+func Retell(err error, text string) error { return &retold{err, text} }
+
+type retold struct {
+	err  error
+	text string
+}
+
+func (r *retold) Error() string { return r.text }
+func (r *retold) Unwrap() error { return r.err }
+
+// OfContext returns an error that matches ctx.Err(), and the cause that the caller gave, if any.
+func OfContext(ctx context.Context) error {
+	err, cause := ctx.Err(), context.Cause(ctx)
+	if errors.Is(cause, err) {
+		return cause
+	}
+	return Join(err, cause)
+}
+
+// OneLine keeps text from a server or a user from forging a log line.
+func OneLine(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) || unicode.IsSpace(r) {
+			return ' '
+		}
+		return r
+	}, text)
+}
+
+// Clip bounds what a server or a user adds to an error's text.
+func Clip(text string) string {
+	const limit = 300
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit], "") + "…"
+}

@@ -1,0 +1,58 @@
+package judge
+
+// Verdict is what one send came to.
+type Verdict struct {
+	Outcome Outcome // of this send alone
+	Next    Step
+	Server  Signal
+	Reply   Reply
+	// Misleads is true for a refusal that another client would take to mean that
+	// the write did not happen, although an earlier send may have made it.
+	Misleads bool
+}
+
+// Outcome is converted to sursa.Outcome, which documents it.
+type Outcome int
+
+// The outcomes, in the order of sursa's.
+const (
+	Unknown Outcome = iota
+	NotApplied
+	Applied
+)
+
+// Step is what a call does after a send.
+type Step uint8
+
+// The steps. The last three are allowed, and are taken only while the retry policy lasts.
+const (
+	Fail Step = iota
+	Succeed
+	Retry
+	Wait // ask again about a key that is in progress
+	RetryNewKey
+)
+
+// SendsAgain reports whether the step is another send.
+func (s Step) SendsAgain() bool { return s >= Retry }
+
+// Signal is what a send shows about the server. It is converted to pace.Result, which documents it.
+type Signal int
+
+// The signals, in the order of pace's.
+const (
+	Abandoned Signal = iota
+	Passed
+	Failed
+	Refused
+)
+
+// Reply is what is remembered of a send's reply. It is zero if no whole reply came.
+type Reply struct {
+	Status   int
+	Replayed bool
+}
+
+// SpentKey reports whether the reply is a refusal that the server may have saved
+// under the key, so that only a new key could get another answer.
+func (r Reply) SpentKey() bool { return r.Status/100 == 4 && r.Status != 401 }
