@@ -122,7 +122,7 @@ func (e *APIError) Error() string {
 func (e *APIError) excerpt() string {
 	const length = 200
 	body := bytes.TrimSpace(e.Body)
-	if e.Message != "" || len(body) == 0 || wire.IsHTML(body) {
+	if e.Message != "" || len(body) == 0 || wire.IsPage(body, e.Header) {
 		return ""
 	}
 	text := strings.ToValidUTF8(string(body[:min(len(body), length)]), "")

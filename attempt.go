@@ -99,7 +99,7 @@ func (c *call) exchange(req *http.Request) (finding, judge.Verdict) {
 	}
 	send := transport.Start(req, c.req.sendLimit(), c.req.timeout, ErrAttemptTimeout)
 	send.Request.Host, send.Request.Header = c.req.host(), c.req.header(c.key)
-	if c.req.body.Open != nil {
+	if c.req.body.Stream != nil {
 		send.WatchUpload()
 	}
 	c.reply = reply{req: &c.req, caller: req.Context(), send: send, key: c.key, start: c.attempt.Start, into: &c.response}
@@ -124,7 +124,7 @@ func (c *call) facts(f finding) judge.Send {
 	}
 	s.Reach, s.Status, s.Replayed = judge.Answered, c.response.StatusCode, c.response.Replayed
 	if e := f.apiErr; e != nil {
-		if classify := c.req.engine.protocol.Classify; classify != nil && s.Status >= 400 {
+		if classify := c.req.engine.protocol.Classify; classify != nil && s.Status >= 400 && f.body != judge.Cut {
 			s.Asked = judge.Action(classify(e))
 		}
 		s.HasCode, s.AsksToWait = e.Code != "", e.RetryAfter > 0
@@ -133,7 +133,7 @@ func (c *call) facts(f finding) judge.Send {
 }
 
 func (c *call) forPacer(f finding, v judge.Verdict) pace.Report {
-	untimed := c.req.body.Open != nil || c.req.body.Size > payload.HeldSize
+	untimed := c.req.body.Stream != nil || c.req.body.Size > payload.HeldSize
 	report := pace.Report{Result: pace.Result(v.Server), ToHeaders: c.reply.toHeaders, Untimed: untimed}
 	if wait := f.retryAfter(); wait <= c.req.config.policy.MaxRetryAfter {
 		report.RetryAfter = wait

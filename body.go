@@ -3,11 +3,14 @@ package sursa
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 
+	"github.com/sursa-go/sursa/internal/cause"
+	"github.com/sursa-go/sursa/internal/judge"
 	"github.com/sursa-go/sursa/internal/payload"
 	"github.com/sursa-go/sursa/internal/wire"
 )
@@ -15,15 +18,14 @@ import (
 const jsonType = "application/json"
 
 // setBody encodes the body of a Client's request, or takes over that of a Transport's.
-func (r *request) setBody(d *description) (err error) {
+func (r *request) setBody(ctx context.Context, d *description) (err error) {
 	upload, isUpload := d.Body.(Upload)
 	if pointer, ok := d.Body.(*Upload); ok && pointer != nil {
 		upload, isUpload = *pointer, true
 	}
 	switch {
 	case d.adopted != nil:
-		r.body, err = payload.Adopt(d.adopted)
-		return cmp.Or(err, unless(len(r.config.extraFields) == 0, "WithExtraFields cannot change the request of another client: leave it out of Track"))
+		return cmp.Or(r.adoptBody(ctx), unless(len(r.config.extraFields) == 0, "WithExtraFields cannot change the request of another client: leave it out of Track"))
 	case isUpload && len(r.config.extraFields) == 0:
 		r.body, err = upload.payload()
 		return err
@@ -35,6 +37,16 @@ func (r *request) setBody(d *description) (err error) {
 		body, err = r.withExtraFields(d.Body, body)
 	}
 	r.body = payload.Body{ContentType: body.ContentType, Size: int64(len(body.Data)), Data: body.Data}
+	return err
+}
+
+func (r *request) adoptBody(ctx context.Context) (err error) {
+	ctx, cancel := r.withTimeout(ctx)
+	defer cancel()
+	r.body, err = payload.Adopt(ctx, r.adopted)
+	if err != nil && ctx.Err() != nil { // which is no fault of the request
+		r.refusal, r.refusedFor = cause.OfContext(ctx), judge.ForNow
+	}
 	return err
 }
 

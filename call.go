@@ -56,6 +56,9 @@ func (c *call) run(ctx context.Context) (err error) {
 	panicked := true
 	defer func() { err = c.end(ctx, open, panicked) }() // even if the caller's own code panics inside the call
 	ctx = open.begin(ctx, &c.req)
+	if stream := c.req.body.Stream; stream != nil {
+		open.unwatch = stream.Watch(ctx)
+	}
 	if c.prepare(ctx) {
 		c.retry(ctx)
 	}
@@ -66,7 +69,7 @@ func (c *call) run(ctx context.Context) (err error) {
 // prepare does what may take long before the first attempt, and reports whether that attempt may be made.
 func (c *call) prepare(ctx context.Context) bool {
 	if c.req.refusal != nil {
-		c.stop(c.req.refusal, judge.ForGood)
+		c.stop(c.req.refusal, c.req.refusedFor)
 		return false
 	}
 	var err error
@@ -102,11 +105,14 @@ func (c *call) end(ctx context.Context, open openCall, panicked bool) error {
 	}
 	if !c.ledger.Succeeded() {
 		err := c.failure(c.ledger, c.cause())
+		if c.req.track != nil && !panicked {
+			c.req.body.Stream.Finish(ctx) // so that Track will know the request if it comes again
+		}
 		c.req.reportFailure(ctx, err, c.skipped)
 		open.err = err
 	}
 
-	open.response = c.response
+	open.response, open.body = c.response, c.req.body.Stream
 	body := c.reply.handedOver
 	if body == nil {
 		open.close()
@@ -164,5 +170,6 @@ func (c *call) receipt(ledger judge.Ledger) Receipt { return c.req.receipt.after
 func (c *call) failure(ledger judge.Ledger, reason error) *CallError {
 	e := newCallError(c.req.info, ledger, reason)
 	e.IdempotencyKey, e.Receipt, e.Attempts = c.req.key, c.receipt(ledger), c.response.Attempts
+	e.alone = c.req.kind.Key == judge.GivenKey && c.req.config.receipt.isZero()
 	return e
 }

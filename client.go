@@ -167,7 +167,7 @@ func (c *Client) send(ctx context.Context, req endpoint.Request, out any, opts [
 		ctx = context.Background()
 		call.req.refuse(errNilContext)
 	}
-	call.req.build(&description{Request: req, out: out, opts: opts})
+	call.req.build(ctx, &description{Request: req, out: out, opts: opts})
 	call.req.setKey(nil)
 	return call.run(ctx)
 }

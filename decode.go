@@ -34,16 +34,18 @@ func (v *valueReader) read(r *reply) finding {
 	switch {
 	case f.body != judge.Usable:
 		return f
-	case wire.IsHTML(r.into.Body):
+	case r.isPage():
 		return htmlPage(r.into.StatusCode)
 	case v.out != nil:
 		f = v.decode(r.req.info.Method, r.into)
 	}
-	// Do is left out, since a resource of the caller's may have a field named "error".
+	// Do looks for an error only in JSON that it cannot use, since a resource of the caller's may have a field named "error".
 	if typed := v.check != nil; typed && (v.out == nil || f.fault != nil) {
 		if e := r.errorInside(r.into.Body); e != nil {
 			return finding{apiErr: e}
 		}
+	} else if f.body == judge.Document || f.body == judge.ErrorDocument {
+		f.apiErr = r.errorInside(r.into.Body)
 	}
 	return f
 }
@@ -74,7 +76,7 @@ func (v *valueReader) decode(method string, r *Response) finding {
 		err = v.check(r.Body)
 	}
 	if err != nil {
-		return unexpected(judge.Document, "the %d response cannot be used: %w; use WithResponseInto to read it", r.StatusCode, err)
+		return unexpected(kindOf(r.Body), "the %d response cannot be used: %w; use WithResponseInto to read it", r.StatusCode, err)
 	}
 	return usable()
 }

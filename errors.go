@@ -13,6 +13,11 @@ var (
 	// ErrInvalidArgument means that an argument or option is not valid. The
 	// call sent nothing.
 	ErrInvalidArgument = errors.New("invalid argument")
+	// ErrNotSent is for your own code to wrap when it fails before it has sent
+	// anything, as when no token can be fetched. Return it from a transport below
+	// the SDK, or from the function of [Track]. The call then ends, and is not
+	// retryable. A [*CallError] matches it only if its write is not applied.
+	ErrNotSent = errors.New("the request was not sent")
 	// ErrAttemptTimeout means that an attempt took longer than
 	// [WithAttemptTimeout] or the HTTP client's Timeout allows.
 	ErrAttemptTimeout = errors.New("attempt timed out")
@@ -67,6 +72,7 @@ type CallError struct {
 	Err error
 
 	ledger judge.Ledger // the one that gave Outcome and Retryable
+	alone  bool         // the caller gave the key and no receipt, so an earlier call may have made the write
 }
 
 // newCallError is the only place where an error gets its outcome.
@@ -77,8 +83,22 @@ func newCallError(call Call, ledger judge.Ledger, reason error) *CallError {
 	}
 }
 
-// Unwrap returns Err.
-func (e *CallError) Unwrap() error { return e.Err }
+// Unwrap returns Err. If the write may have happened, the result does not match [ErrNotSent].
+func (e *CallError) Unwrap() error {
+	if e.Outcome != OutcomeNotApplied && errors.Is(e.Err, ErrNotSent) {
+		return cause.Hide(e.Err, ErrNotSent)
+	}
+	return e.Err
+}
+
+// Timeout reports whether the call ended because its deadline passed, or because
+// its last attempt timed out. [os.IsTimeout] and [net/url.Error] ask this method.
+func (e *CallError) Timeout() bool {
+	return cause.AnyRecent(e.Err, func(err error) bool {
+		var t interface{ Timeout() bool }
+		return errors.Is(err, ErrAttemptTimeout) || errors.As(err, &t) && t.Timeout()
+	})
+}
 
 // Error returns one line with the operation, the causes and the number of
 // attempts. For a write it adds the outcome and, where it can, what to do next.
@@ -108,10 +128,17 @@ func (e *CallError) advice() string {
 		return underKey + ": to send it again, pass the error's Receipt to WithReceipt"
 	case e.Outcome == OutcomeUnknown:
 		return underKey
-	case e.Outcome == OutcomeNotApplied && !e.Retryable && underKey != "" && e.ledger.LastReply().SpentKey():
-		return ": fix the request and send it with a new idempotency key"
+	case e.Outcome != OutcomeNotApplied:
+		return ""
 	}
-	return ""
+	var text string
+	if e.alone {
+		text = " by this call"
+	}
+	if !e.Retryable && underKey != "" && e.ledger.LastReply().SpentKey() {
+		text += ": fix the request and send it with a new idempotency key"
+	}
+	return text
 }
 
 func invalid(reason error) error { return fmt.Errorf("%w: %w", ErrInvalidArgument, reason) }

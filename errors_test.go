@@ -93,9 +93,12 @@ func TestNewKeyIsAdvisedOnlyWhenNothingWasApplied(t *testing.T) {
 		steps         steps
 		saved, newKey bool
 	}{
-		"402":                    {"POST", steps{failure(402)}, false, true},
+		"402":                    {"POST", steps{failure(402)}, false, false},
+		"replayed 402":           {"POST", steps{failure(402, "Idempotency-Replayed", "true")}, true, true},
+		"a gateway's 400":        {"POST", steps{reply(400, "")}, false, false},
+		"403":                    {"POST", steps{failure(403)}, false, false},
 		"400":                    {"POST", steps{failure(400)}, false, true},
-		"403 after a 429":        {"POST", steps{failure(429), failure(403)}, false, true},
+		"404 after a 429":        {"POST", steps{failure(429), failure(404)}, false, true},
 		"429":                    {"POST", steps{failure(429)}, false, false},
 		"307 after a 429":        {"POST", steps{failure(429), failure(307)}, false, false},
 		"replayed 401":           {"POST", steps{failure(401, "Idempotency-Replayed", "true")}, true, false},

@@ -24,10 +24,10 @@ func (r *request) setKey(earlier *progress) {
 	p := &r.engine.protocol
 	keyed := p.takesKey(r.info.Method, r.info.Path)
 	var ownKey string
-	if r.adopted != nil && (keyed || !r.kind.Repeatable()) {
+	if r.adopted != nil && keyed { // on any other route its header goes out as it is, since it may be what protects the write
 		r.dropHeader, ownKey = wire.Lookup(r.adopted.Header, p.KeyHeader)
 	}
-	from := r.startingPoint(earlier, keyed, ownKey)
+	from := r.startingPoint(earlier, ownKey)
 	r.receipt = from.receipt
 	switch sentBefore := !r.receipt.FirstSent.IsZero(); {
 	case keyed && r.receipt.Key != "":
@@ -45,14 +45,14 @@ func (r *request) setKey(earlier *progress) {
 	}
 }
 
-func (r *request) startingPoint(earlier *progress, keyed bool, ownKey string) progress {
+func (r *request) startingPoint(earlier *progress, ownKey string) progress {
 	if earlier != nil {
 		return *earlier
 	}
 	receipt, err := r.config.startingReceipt(r.credential.KeyScope)
 	r.refuse(err)
 	// Not for a resend, since many SDKs put a new key on each request.
-	if keyed && ownKey != "" && receipt.Key == "" && receipt.FirstSent.IsZero() {
+	if ownKey != "" && receipt.Key == "" && receipt.FirstSent.IsZero() {
 		receipt.Key = ownKey
 		r.refuse(checkKey(ownKey))
 	}

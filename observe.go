@@ -10,6 +10,7 @@ import (
 	"github.com/sursa-go/sursa/internal/cause"
 	"github.com/sursa-go/sursa/internal/judge"
 	"github.com/sursa-go/sursa/internal/pace"
+	"github.com/sursa-go/sursa/internal/payload"
 )
 
 // Call tells a hook which call it is being run for.
@@ -45,16 +46,16 @@ type callHook = func(context.Context, Call) (context.Context, func(*Response, er
 // openCall is what must be wound up when a call ends.
 type openCall struct {
 	hookEnds []func(*Response, error) // the outermost first
-	cancel   context.CancelFunc       // of the call's timeout, if it has one
+	cancel   context.CancelFunc       // of the call's timeout
+	body     *payload.Stream          // of the request, if it is not held in memory
+	unwatch  func() bool
 	response Response
 	err      error
 }
 
 // begin starts the call's timeout, runs its hooks, and returns the context of the call.
 func (o *openCall) begin(ctx context.Context, r *request) context.Context {
-	if timeout := r.config.callTimeout; timeout > 0 {
-		ctx, o.cancel = context.WithTimeout(ctx, timeout)
-	}
+	ctx, o.cancel = r.withTimeout(ctx)
 	for _, hook := range r.config.callHooks {
 		inner, done := hook(ctx, r.info)
 		if inner != nil {
@@ -68,9 +69,11 @@ func (o *openCall) begin(ctx context.Context, r *request) context.Context {
 }
 
 func (o openCall) close() {
-	if o.cancel != nil {
-		defer o.cancel()
+	defer o.cancel()
+	if o.unwatch != nil {
+		o.unwatch()
 	}
+	o.body.End()
 	for _, done := range o.hookEnds {
 		defer done(new(o.response), o.err)
 	}

@@ -60,7 +60,9 @@ type Protocol struct {
 	Authorize func(h http.Header, apiKey string)
 	// DecodeError reads the Body of an error reply, and fills in its Code,
 	// Message and other fields. The SDK takes a reply that has a Code to come
-	// from the API, and not from a gateway.
+	// from the API, and not from a gateway, so give one to every error that is
+	// surely the API's. If DecodeError is nil, any reply but an HTML page or a
+	// 408 counts as the API's.
 	DecodeError func(*APIError)
 	// Classify says what to do about a 4xx or 5xx. It is called after DecodeError.
 	//
@@ -104,6 +106,10 @@ const (
 	// the write only once. If the server replays a saved conflict, the next key
 	// is tried at once, and that does not count against MaxAttempts. A call
 	// tries at most 100 successor keys.
+	//
+	// The key changes only on a reply that is the API's, and only if the SDK puts
+	// it in the header. With a key in the body, the API's reply fails the call.
+	// In any other case this acts as ActionRetry.
 	ActionRetryNewKey
 )
 

@@ -53,9 +53,9 @@ func (relayReader) read(r *reply) finding {
 	resp := r.http
 	label := wire.MediaType(resp.Header)
 	switch {
-	case resp.StatusCode/100 != 2, r.req.info.Method == http.MethodHead, resp.Body == http.NoBody:
+	case resp.StatusCode/100 != 2, !wire.MayHaveBody(r.req.info.Method, resp.StatusCode), resp.Body == http.NoBody:
 		return r.hold(r.readBody())
-	case !wire.IsDocumentType(label) || resp.ContentLength > payload.HeldSize:
+	case !wire.IsDocumentType(label, resp.ContentLength) || resp.ContentLength > payload.HeldSize:
 		return r.handOver(nil, label)
 	}
 	body, err := wire.ReadUpTo(resp.Body, resp.ContentLength, payload.HeldSize+1)
@@ -64,7 +64,7 @@ func (relayReader) read(r *reply) finding {
 		return r.cut(err)
 	case len(body) > payload.HeldSize:
 		return r.handOver(body, label)
-	case endsWithItsConnection(resp) && strings.HasSuffix(label, "json") && len(body) > 0 && !wire.IsHTML(body) && !json.Valid(wire.Inflate(body, resp.Header)):
+	case endsWithItsConnection(resp) && strings.Contains(label, "json") && isCutJSON(wire.Inflate(body, resp.Header)):
 		return r.cut(io.ErrUnexpectedEOF)
 	}
 	return r.hold(body, nil)
@@ -75,11 +75,16 @@ func endsWithItsConnection(resp *http.Response) bool {
 	return resp.ProtoMajor == 1 && resp.ContentLength < 0 && len(resp.TransferEncoding) == 0
 }
 
+func isCutJSON(body []byte) bool { return len(body) > 0 && !wire.IsHTML(body) && !json.Valid(body) }
+
 // hold keeps a body that has been read, so that the client above can read it again.
 func (r *reply) hold(body []byte, readErr error) finding {
 	r.into.Body = wire.Inflate(body, r.http.Header)
-	f := r.inspect(readErr)
-	if f.body == judge.Usable && r.req.writes() && wire.IsHTML(r.into.Body) {
+	f := usable() // as a 304 to a read is, since the client above has the rest
+	if r.http.StatusCode != http.StatusNotModified || r.req.writes() {
+		f = r.inspect(readErr)
+	}
+	if f.body == judge.Usable && r.req.writes() && r.isPage() {
 		return htmlPage(r.http.StatusCode)
 	}
 	if f.fault == nil {
@@ -99,12 +104,16 @@ func (*memoryBody) Close() error { return nil }
 
 // handOver gives the caller a body that is still arriving. Its first bytes, start, may have been read.
 func (r *reply) handOver(start []byte, label string) finding {
-	body := transport.NewBody(r.http, start, r.send)
+	keep := -1
+	if r.req.track != nil {
+		keep = payload.HeldSize // for review
+	}
+	body := transport.NewBody(r.http, start, r.send, keep)
 	if r.req.writes() {
 		page := htmlPage(r.http.StatusCode)
 		wait := peekTime
 		switch {
-		case label == "text/html":
+		case wire.IsPageType(label):
 			wait = forever // but within the attempt's timeout
 		case label == eventStreamType && r.http.ContentLength < 0:
 			wait = 0 // its first event may be a long way off
@@ -128,11 +137,20 @@ func (r *reply) handOver(start []byte, label string) finding {
 // review looks again at a success, for a Track whose function has since returned.
 // It returns false if the reply stands as it is.
 func (c *call) review(functionFailed bool) (f finding, again bool) {
-	if body := c.reply.handedOver; body != nil && body.Rejection() != nil {
-		return finding{body: judge.Page, fault: body.Rejection()}, true
+	body, seen := c.response.Body, true
+	if handedOver := c.reply.handedOver; handedOver != nil {
+		if page := handedOver.Rejection(); page != nil {
+			return finding{body: judge.Page, fault: page}, true
+		}
+		body, seen = handedOver.Whole()
+		body = wire.Inflate(body, c.response.Header)
 	}
-	if !functionFailed || c.response.StatusCode/100 != 2 {
+	switch {
+	case !functionFailed || c.response.StatusCode/100 != 2:
 		return finding{}, false
+	case !seen:
+		return finding{body: judge.Unseen}, true
+	default:
+		return finding{body: kindOf(body), apiErr: c.reply.errorInside(body)}, true
 	}
-	return finding{apiErr: c.reply.errorInside(c.response.Body)}, true
 }

@@ -115,16 +115,18 @@ func (r *reply) close() {
 	if r.handedOver != nil {
 		return
 	}
+	r.send.Close() // first, or Go 1.27 would read on in a body that was refused
 	if r.http != nil {
 		_ = r.http.Body.Close()
 	}
-	r.send.Close()
 }
 
 // missing reports on a send that got no reply.
 func (r *reply) missing(err error) finding {
 	switch unreadable := r.send.UploadError(); {
 	case r.caller.Err() != nil:
+	case errors.Is(err, ErrNotSent):
+		return finding{reach: judge.NeverLeft, why: judge.InCaller, fault: r.redacted(err)}
 	case unreadable != nil:
 		return finding{why: judge.InCaller, fault: payload.Unreadable(unreadable)}
 	case !wire.IsValidHeader(r.send.Request.Header): // only a Transport's can be
@@ -138,7 +140,7 @@ func (r *reply) missing(err error) finding {
 	if setup != nil && f.why != judge.Cancelled {
 		f.why = judge.InSetUp
 	}
-	if r.send.Unprocessed(err) {
+	if r.send.Unprocessed(err) || errors.Is(err, ErrNotSent) {
 		f.reach = judge.NeverLeft
 	}
 	return f
@@ -152,8 +154,12 @@ func (r *reply) cut(err error) finding {
 	case r.send.TimedOut():
 		return finding{body: judge.Cut, fault: fmt.Errorf("%w after %v", ErrAttemptTimeout, r.req.timeout)}
 	default:
-		return finding{body: judge.Cut, fault: transport.NewError(err, r.req.credential.Redact(err.Error()))}
+		return finding{body: judge.Cut, fault: r.redacted(err)}
 	}
+}
+
+func (r *reply) redacted(err error) error {
+	return transport.NewError(err, r.req.credential.Redact(err.Error()))
 }
 
 // readAll reads the whole body. It finds it usable only if the reply is a whole 2xx.
@@ -164,7 +170,7 @@ func (r *reply) readAll() finding {
 }
 
 func (r *reply) readBody() ([]byte, error) {
-	if r.req.info.Method == http.MethodHead {
+	if !wire.MayHaveBody(r.req.info.Method, r.http.StatusCode) {
 		return nil, nil
 	}
 	return wire.ReadBody(r.http.Body, r.http.ContentLength)
@@ -182,6 +188,8 @@ func (r *reply) inspect(readErr error) (f finding) {
 		f = r.cut(readErr)
 	case !isError:
 		return usable()
+	case r.isPage():
+		f.body = judge.Page
 	}
 	if isError {
 		f.apiErr = r.apiError(r.into.Body)
@@ -189,6 +197,8 @@ func (r *reply) inspect(readErr error) (f finding) {
 	}
 	return f
 }
+
+func (r *reply) isPage() bool { return wire.IsPage(r.into.Body, r.into.Header) }
 
 // apiError returns the error that body describes. It also redacts the response's headers.
 func (r *reply) apiError(body []byte) *APIError {
@@ -202,7 +212,7 @@ func (r *reply) apiError(body []byte) *APIError {
 	if decode := r.req.engine.protocol.DecodeError; decode != nil {
 		decode(e)
 	}
-	if resp.StatusCode/100 == 3 {
+	if resp.StatusCode/100 == 3 && resp.StatusCode != http.StatusNotModified {
 		e.Message = fmt.Sprintf("the redirect to %q was not followed: check the base URL and the path", e.Header.Get("Location"))
 	}
 	e.redact(redact)
@@ -219,4 +229,16 @@ func (r *reply) errorInside(body []byte) *APIError {
 		return e
 	}
 	return nil
+}
+
+// kindOf says whether a body that is of no use to the call is at least a whole document.
+func kindOf(body []byte) judge.Body {
+	switch isWhole, namesError := wire.ReadDocument(body); {
+	case !isWhole:
+		return judge.Other
+	case namesError:
+		return judge.ErrorDocument
+	default:
+		return judge.Document
+	}
 }

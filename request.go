@@ -2,6 +2,7 @@ package sursa
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -23,6 +24,7 @@ type description struct {
 	out              any           // where the reply goes, as for Do
 	adopted          *http.Request // under a Transport, the request of the client above
 	opts             []CallOption
+	track            *tracker // if the request may be the write of a Track
 }
 
 // request is all that is fixed before a call's first attempt. It is made by build
@@ -34,6 +36,8 @@ type request struct {
 	info       Call
 	kind       judge.Request
 	adopted    *http.Request
+	track      *tracker
+	began      time.Time // when the call's timeout started, if it has one
 
 	url     url.URL
 	body    payload.Body
@@ -47,13 +51,15 @@ type request struct {
 	dropHeader string  // the adopted request's own key header, as it is spelled there, if the SDK replaces it
 	receipt    Receipt // as it stands before this call's first send
 
-	refusal error // why nothing may be sent
+	refusal    error // why nothing may be sent
+	refusedFor judge.Stop
 }
 
 // build makes all of the request but its key. Each step runs even after an error, so
 // that a refused call still reports its path and, if it is a resend, an unknown outcome.
-func (r *request) build(d *description) {
-	r.config.settings, r.adopted = r.engine.defaults, d.adopted
+func (r *request) build(ctx context.Context, d *description) {
+	r.config.settings = r.engine.defaults
+	r.adopted, r.track = d.adopted, d.track
 	r.info = Call{Method: d.Method, Path: d.Path, BaseURL: r.engine.address.String()}
 	r.kind = judge.Request{KeyInBody: d.KeyField != "", HasCodes: r.engine.protocol.DecodeError != nil}
 	r.refuse(cmp.Or(
@@ -61,7 +67,7 @@ func (r *request) build(d *description) {
 		r.config.apply(d.opts),
 		r.setURL(d),
 		r.setEffect(d),
-		r.setBody(d),
+		r.setBody(ctx, d),
 		r.setReader(d),
 		checkHeaders(r.config.headers[len(r.engine.defaults.headers):], &r.engine.protocol, r.credential),
 	))
@@ -75,9 +81,20 @@ func (r *request) refuse(badArgument error) {
 	}
 }
 
+// withTimeout limits ctx by the call's timeout, which starts when this is first called.
+func (r *request) withTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
+	if r.config.callTimeout == 0 {
+		return ctx, func() {}
+	}
+	if r.began.IsZero() {
+		r.began = time.Now()
+	}
+	return context.WithDeadline(ctx, r.began.Add(r.config.callTimeout))
+}
+
 // dropOptions takes Track's options off a request that has turned out not to be its write.
 func (r *request) dropOptions() {
-	r.config = callConfig{settings: r.engine.defaults}
+	r.config, r.track = callConfig{settings: r.engine.defaults}, nil
 	r.timeout = r.engine.attemptTimeout(&r.config.settings)
 	r.setName("")
 }

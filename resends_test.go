@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
 )
 
 // write is one kind of write, and how often one attempt of it may reach the server.
@@ -61,34 +62,40 @@ func TestResendsOverHTTP1AreBounded(t *testing.T) {
 	}
 }
 
+// net/http resends after REFUSED_STREAM, which HAProxy says even when the write has run.
+// Before Go 1.27 it does so after a PROTOCOL_ERROR too.
 func TestResendsOverHTTP2AreBounded(t *testing.T) {
-	afterHints := func(stream uint32) []byte { return append(status("103")(stream), protocolError(stream)...) }
+	afterHints := func(stream uint32) []byte { return append(status("103")(stream), refusedStream(stream)...) }
 	for _, w := range everyWrite() {
-		for name, reset := range map[string]frames{"at once": protocolError, "after a 103": afterHints} {
-			t.Run(w.String()+" is reset "+name, func(t *testing.T) {
+		for name, reset := range map[string]frames{"REFUSED_STREAM": refusedStream, "that after a 103": afterHints, "PROTOCOL_ERROR": protocolError} {
+			t.Run(w.String()+" meets "+name, func(t *testing.T) {
+				t.Parallel() // net/http waits a second before its second resend
 				s, requests := rawHTTP2(t, reset, reset, reset, status("204"))
 				_, err := w.send(t, s, maxAttempts(3-w.limit))
-				equal(t, "requests", int(requests.Load()), w.limit)
+				expect.Between(t, "requests", int(requests.Load()), 1, w.limit)
 				equal(t, "outcome", sursa.OutcomeOf(err), unknown)
-				says(t, err, map[bool]string{true: "PROTOCOL_ERROR", false: "connection failed"}[w.limit == 1 && w.body != nil])
 			})
 		}
 	}
 }
 
-func TestWriteThatTheServerDeclinedUnreadIsSentAgain(t *testing.T) {
+func TestRefusedStreamIsNoProof(t *testing.T) {
 	for _, w := range everyWrite() {
-		t.Run(w.String()+" meets REFUSED_STREAM", func(t *testing.T) {
+		t.Run(w.String(), func(t *testing.T) {
 			s, requests := rawHTTP2(t, refusedStream, status("400"))
 			_, err := w.send(t, s)
-			is(t, err, sursa.ErrBadRequest)
-			equal(t, "outcome", sursa.OutcomeOf(err), notApplied)
-			equal(t, "requests", requests.Load(), 2)
+			equal(t, "outcome", sursa.OutcomeOf(err), unknown)
+			equal(t, "requests", int(requests.Load()), w.limit)
 		})
+	}
+}
+
+func TestWriteThatTheServerDeclinedUnreadIsSentAgain(t *testing.T) {
+	for _, w := range everyWrite() {
 		t.Run(w.String()+" meets GOAWAY", func(t *testing.T) {
 			s, requests := rawHTTP2(t, goAway, status("204"))
 			_, err := w.send(t, s)
-			if w.limit == 1 && w.body == nil { // net/http gives no way to tell this from a PROTOCOL_ERROR
+			if w.limit == 1 && w.body == nil { // net/http gives no way to tell this from a REFUSED_STREAM
 				equal(t, "outcome", sursa.OutcomeOf(err), unknown)
 				equal(t, "requests", requests.Load(), 1)
 			} else {

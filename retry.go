@@ -102,8 +102,8 @@ func repeat(ctx context.Context, r *request, s stepper) error {
 	r.outgoing(&l.original)
 	l.request.Request = &l.original
 	var err error
-	if open := r.body.Open; open != nil {
-		err = l.request.SetBody(retryablehttp.ReaderFunc(func() (io.Reader, error) { return open() }))
+	if stream := r.body.Stream; stream != nil {
+		err = l.request.SetBody(retryablehttp.ReaderFunc(func() (io.Reader, error) { return stream.Open(ctx) }))
 		l.original.ContentLength = r.body.Size
 	} else if r.body.Size > 0 {
 		err = l.request.SetBody(r.body.Data)

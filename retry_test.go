@@ -85,16 +85,16 @@ func TestOutcomeOfAFailedWrite(t *testing.T) {
 		"in progress, then 400":  {steps{inProgress, failure(400)}, 2, unknown, false, sursa.ErrBadRequest},
 		"cut 422, then whole":    {steps{partly(422, drop), failure(422)}, 2, unknown, false, sursa.ErrUnprocessable},
 		"204":                    {steps{reply(204, "")}, 1, applied, false, sursa.ErrUnexpectedResponse},
-		"empty 202":              {steps{reply(202, "")}, 1, applied, false, sursa.ErrUnexpectedResponse},
+		"empty 202":              {steps{reply(202, "")}, 1, unknown, false, sursa.ErrUnexpectedResponse},
 		"JSON of another type":   {steps{reply(200, `{"id":7}`)}, 1, applied, false, sursa.ErrUnexpectedResponse},
 		"JSON with no id":        {steps{reply(200, `{"card":{"id":"a"}}`)}, 1, applied, false, sursa.ErrUnexpectedResponse},
 		"null":                   {steps{reply(200, `null`)}, 1, applied, false, sursa.ErrUnexpectedResponse},
 		"dropped, then no match": {steps{drop, reply(200, `[]`)}, 2, applied, false, sursa.ErrUnexpectedResponse},
 	}
-	for _, status := range []int{301, 307, 308, 400, 401, 402, 403, 404, 408, 409, 410, 413, 415, 418, 422, 499} {
+	for _, status := range []int{301, 307, 308, 400, 401, 402, 403, 404, 408, 409, 410, 413, 415, 418, 422, 460} {
 		rows[fmt.Sprint(status)] = row{steps{failure(status)}, 1, notApplied, false, sursa.Code("some.code")}
 	}
-	for _, status := range []int{300, 302, 303} {
+	for _, status := range []int{300, 302, 303, 499} {
 		rows[fmt.Sprint(status)] = row{steps{failure(status)}, 1, unknown, false, sursa.Code("some.code")}
 	}
 	for name, r := range rows {

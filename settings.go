@@ -196,7 +196,7 @@ func checkHeaders(fields []wire.Field, p *Protocol, cred *credential.Credential)
 // startingReceipt returns what the options say of a write's key and earlier
 // sends. Even with an error, it keeps any sign that the write was sent before.
 func (c *callConfig) startingReceipt(keyScope string) (Receipt, error) {
-	r, err := Receipt{Key: cmp.Or(c.givenKey, c.receipt.Key), KeyScope: keyScope}, error(nil)
+	r, err := Receipt{Key: cmp.Or(c.givenKey, c.receipt.Key), KeyScope: cmp.Or(keyScope, c.receipt.KeyScope)}, error(nil)
 	switch {
 	case !c.receipt.FirstSent.IsZero():
 		r = c.receipt

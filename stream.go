@@ -54,7 +54,7 @@ func (s streamReader) read(r *reply) finding {
 // notAStream reports on a whole 2xx of another type.
 func notAStream(r *reply) finding {
 	got := r.into
-	if wire.IsHTML(got.Body) {
+	if r.isPage() {
 		return htmlPage(got.StatusCode)
 	}
 	if e := r.errorInside(got.Body); e != nil {
@@ -64,7 +64,7 @@ func notAStream(r *reply) finding {
 	if hasNoContent(http.MethodPost, got) {
 		body = judge.Empty
 	} else if json.Valid(got.Body) {
-		body = judge.Document
+		body = kindOf(got.Body)
 	}
 	return unexpected(body, "the %d response is %q and not an event stream; use WithResponseInto to read it", got.StatusCode, cause.Clip(got.Header.Get("Content-Type")))
 }

@@ -3,12 +3,9 @@ package sursa
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
-	"fmt"
 	"net/http"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/sursa-go/sursa/internal/cause"
@@ -30,52 +27,58 @@ import (
 // write is refused with [ErrInvalidArgument]. Any POST to the Transport's
 // address counts as a write, even one that only fetches a token.
 //
-// The outcome is unknown if the client follows a 302, a 303 or a redirect to
-// another address. It is unknown if the function fails after a 2xx that
-// contains an error code. It is also unknown if no write reached a Transport,
-// because the client may have sent it another way.
+// The outcome is unknown in these cases too:
+//
+//   - No write reached a Transport. The client may have sent it another way,
+//     unless the function's error matches [ErrNotSent].
+//   - The first write was applied, and a second was refused.
+//   - The client followed a 302, a 303 or a redirect to another address, or it
+//     wrote to another address after the write had failed.
+//   - The function failed after a 2xx that may hold a refusal, as a 200 from a
+//     gRPC or GraphQL server may.
 func Track(ctx context.Context, write func(context.Context) error, opts ...CallOption) error {
 	t := &tracker{opts: opts, start: time.Now(), turn: make(chan struct{}, 1)}
-	var cfg callConfig
-	badArgument := cfg.apply(opts)
-	receipt, err := cfg.startingReceipt("")
-	t.operation, t.given, t.ledger = cmp.Or(cfg.operation, operationTrack), receipt, receipt.ledger(judge.Request{})
+	badArgument := t.config.apply(opts)
+	receipt, err := t.config.startingReceipt("")
+	t.ledger = receipt.ledger(judge.Request{})
 	if ctx == nil {
 		badArgument = cmp.Or(badArgument, errNilContext)
 	}
 	if err = cmp.Or(badArgument, unless(write != nil, "the function is nil: pass Track one that makes the write"), err); err != nil {
-		return t.unsent(invalid(err))
+		e := t.unsent(receipt, invalid(err))
+		e.IdempotencyKey = receipt.Key
+		return e
 	}
-	return t.finish(write(withTracker(ctx, t)))
+	return t.finish(receipt, write(withTracker(ctx, t)))
 }
 
 var (
 	errNoWrite = errors.New("no write came through a sursa.Transport, so the client may have sent it another way: " +
-		"check that the client uses the Transport, its address and the context that Track gives")
+		"check that the client uses the Transport, its address and the context that Track gives; a sursa.Client needs no Track, and takes its options directly")
 	errRedirectedAway = errors.New("the client followed the redirect to an address that the Transport does not serve")
+	errSentElsewhere  = errors.New("the client then wrote to an address that the Transport does not serve")
 	errSecondWrite    = errors.New("this Track has already sent a different write: give each write a Track of its own")
 	errTrackEnded     = errors.New("the Track that made this context has returned: make the write inside its function")
 )
 
 // tracker follows one write through the requests that a client makes for it.
 type tracker struct {
-	opts           []CallOption
-	operation      string
-	given          Receipt // what the options say
-	start          time.Time
-	redirectedAway atomic.Bool
+	opts     []CallOption
+	config   callConfig // what the options say, without a Transport's defaults
+	start    time.Time
+	passages passages
 
 	turn chan struct{} // full while a request, or finish, is using the fields below
 
 	ended    bool
-	identity [sha256.Size]byte // of the first request's method, URL and body
+	model    *request // which a later request must repeat
 	ledger   judge.Ledger
 	attempts int
 	last     *call // nil until a write comes through
 	success  *call // the last that succeeded, whose reply may yet turn out to hold an error
 	cause    error // why the last call failed
 	returned error // the last error that the client above was given
-	refused  error // the error of a second write
+	refused  error // why a request was not taken for the write
 }
 
 type trackerKey struct{}
@@ -89,41 +92,43 @@ func trackerOf(ctx context.Context) *tracker {
 	return t
 }
 
-// notePassedThrough is told of each request that a Transport does not serve.
-func (t *tracker) notePassedThrough(req *http.Request) {
-	if t != nil && redirectedFrom(req) != nil {
-		t.redirectedAway.Store(true)
-	}
-}
-
 // send makes the call for one request of the write, or refuses a request that is not of that write.
-func (t *tracker) send(ctx context.Context, c *call, d *description) (*http.Response, error) {
-	d.opts = t.opts
-	c.req.build(d)
-	identity, err := identify(&c.req)
-	c.req.refuse(err)
-	if !t.takeTurn(ctx) {
-		ledger := judge.Open(judge.Request{})
-		ledger.Doubt() // it waited behind another request, which may be for the same write
-		return nil, newCallError(c.req.info, ledger, cause.OfContext(ctx))
+func (t *tracker) send(ctx context.Context, c *call) (*http.Response, error) {
+	limited, cancel := c.req.withTimeout(ctx)
+	defer cancel()
+	if !t.takeTurn(limited) {
+		return nil, unplaced(limited, c)
 	}
 	defer func() { <-t.turn }()
 
-	if refusal := t.admit(identity, d.adopted); refusal != nil {
+	refusal := t.admit(limited, &c.req)
+	if errors.Is(refusal, errSecondWrite) && limited.Err() != nil { // before its body could be compared
+		return nil, unplaced(limited, c)
+	}
+	if refusal != nil {
 		c.req.dropOptions()
-		c.req.refusal = invalid(refusal)
+		c.req.refusal, c.req.refusedFor = invalid(refusal), judge.ForGood
 		c.req.setKey(nil)
-		t.refused, t.returned = c.req.refusal, c.run(ctx)
+		t.refused = c.req.refusal
+		t.returned = c.run(ctx)
 		return nil, t.returned
 	}
+
 	var earlier *progress
 	if t.last != nil {
 		earlier = t.last.progress()
 	}
 	c.req.setKey(earlier)
+	defer t.record(c) // even if a hook panics, since the function may recover and send again
 	t.returned = c.run(ctx)
-	t.record(c)
 	return c.relay(t.returned)
+}
+
+// unplaced is the error of a request whose time ran out before it was known whether it repeats the write.
+func unplaced(ctx context.Context, c *call) error {
+	ledger := judge.Open(c.req.kind)
+	ledger.Doubt()
+	return newCallError(c.req.info, ledger, cause.OfContext(ctx))
 }
 
 // takeTurn reports false if ctx ended while another request had the turn.
@@ -141,25 +146,33 @@ func (t *tracker) takeTurn(ctx context.Context) bool {
 	}
 }
 
-func identify(r *request) (sum [sha256.Size]byte, err error) {
-	h := sha256.New()
-	_, _ = fmt.Fprintln(h, r.info.Method, r.url.String())
-	err = r.body.CopyTo(h)
-	return [sha256.Size]byte(h.Sum(nil)), err
-}
-
-func (t *tracker) admit(identity [sha256.Size]byte, req *http.Request) error {
+// admit returns nil if r is a request of the write.
+func (t *tracker) admit(ctx context.Context, r *request) error {
 	switch {
 	case t.ended:
 		return errTrackEnded
-	case t.redirectedAway.Load():
+	case t.passages.has(followedRedirect):
 		return errors.New("the write is not sent again, since it may have been applied at the address that it was redirected to")
-	case t.last == nil:
-		t.identity = identity
-	case identity != t.identity && redirectedFrom(req) == nil:
+	case t.model == nil:
+		t.passages.begun.Store(true)
+	case redirectedFrom(r.adopted) != nil:
+		return nil
+	case !r.repeats(ctx, t.model):
 		return errSecondWrite
+	case t.model.body.IsKnown():
+		return nil
 	}
+	t.model = r
 	return nil
+}
+
+// repeats reports whether r is the same request as an earlier one.
+func (r *request) repeats(ctx context.Context, earlier *request) bool {
+	if r.info.Method != earlier.info.Method || r.url.String() != earlier.url.String() {
+		return false
+	}
+	same, err := r.body.Repeats(ctx, &earlier.body)
+	return same && err == nil
 }
 
 // record adds a call to what is known of the write.
@@ -178,13 +191,12 @@ func (t *tracker) record(c *call) {
 }
 
 // finish returns Track's result, given the error of the caller's function.
-func (t *tracker) finish(theirs error) error {
+func (t *tracker) finish(given Receipt, theirs error) error {
 	t.turn <- struct{}{} // the function may have left a request running
 	defer func() { <-t.turn }()
 	t.ended = true
 	if t.last == nil {
-		t.ledger.Withdraw()
-		return t.unsent(cause.Join(errNoWrite, t.retell(theirs)))
+		return t.withoutWrite(given, theirs)
 	}
 
 	doubt := t.reconsider(theirs != nil)
@@ -192,32 +204,48 @@ func (t *tracker) finish(theirs error) error {
 		return nil
 	}
 	e := t.last.failure(t.ledger, cause.Join(doubt, t.cause, t.refused, t.retell(theirs)))
-	e.Attempts = t.attempts
+	e.Attempts, e.Receipt = t.attempts, t.last.progress().receipt.after(t.ledger, t.start)
 	return e
 }
 
 // reconsider tells the ledger what has come to light outside the write's calls, and returns that.
-func (t *tracker) reconsider(functionFailed bool) error {
-	if t.redirectedAway.Load() {
+func (t *tracker) reconsider(functionFailed bool) (doubt error) {
+	if errors.Is(t.refused, errSecondWrite) {
+		t.ledger.RefusedAnother()
+	}
+	switch {
+	case t.passages.has(followedRedirect):
 		t.ledger.Withdraw()
 		return errRedirectedAway
+	case t.success != nil:
+		found, again := t.success.review(functionFailed)
+		if again {
+			facts := t.success.facts(found)
+			facts.Disowned = true
+			t.ledger.Review(judge.Judge(facts))
+		}
+		return cause.Join(found.replyErr(), found.fault)
+	case t.passages.has(laterWrite):
+		t.ledger.SentElsewhere()
+		return errSentElsewhere
 	}
-	if t.success == nil {
-		return nil
-	}
-	found, again := t.success.review(functionFailed)
-	if again {
-		facts := t.success.facts(found)
-		facts.Disowned = true
-		t.ledger.Review(judge.Judge(facts))
-	}
-	return cause.Join(found.replyErr(), found.fault)
+	return nil
 }
 
-// unsent is the error of a Track through which no write came.
-func (t *tracker) unsent(reason error) error {
-	e := newCallError(Call{Operation: t.operation}, t.ledger, reason)
-	e.IdempotencyKey, e.Receipt = t.given.Key, t.given.after(t.ledger, t.start)
+// withoutWrite is the result of a Track through which no write came.
+func (t *tracker) withoutWrite(given Receipt, theirs error) error {
+	if errors.Is(theirs, ErrNotSent) && !errors.As(theirs, new(*CallError)) {
+		return t.unsent(given, t.retell(theirs))
+	}
+	t.ledger.Withdraw()
+	// A write that went another way did not carry the key, which therefore protects nothing.
+	given.Key = t.config.receipt.Key
+	return t.unsent(given, cause.Join(errNoWrite, t.retell(theirs)))
+}
+
+func (t *tracker) unsent(given Receipt, reason error) *CallError {
+	e := newCallError(Call{Operation: cmp.Or(t.config.operation, operationTrack)}, t.ledger, reason)
+	e.Receipt, e.alone = given.after(t.ledger, t.start), t.config.givenKey != ""
 	return e
 }
 

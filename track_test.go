@@ -87,7 +87,7 @@ func TestTrack(t *testing.T) {
 		"unkeyed, and lost":          {unkeyed(), thrice, steps{failure(502), created}, 1, unknown, []error{invalid, sursa.ErrServer}},
 		"unkeyed, and refused":       {unkeyed(), thrice, steps{failure(429), created}, 2, applied, nil},
 		"unkeyed, after success":     {unkeyed(), func(c *http.Client) step { return inSequence(post(c), post(c)) }, steps{created}, 1, applied, []error{invalid}},
-		"a second body":              {keyed, func(c *http.Client) step { return inSequence(post(c), posting(c, things, "b")) }, steps{created}, 1, applied, []error{invalid}},
+		"a second body":              {keyed, func(c *http.Client) step { return inSequence(post(c), posting(c, things, "b")) }, steps{created}, 1, unknown, []error{invalid}},
 		"a second URL":               {keyed, func(c *http.Client) step { return inSequence(post(c), posting(c, things+"?b", "a")) }, steps{drop}, 1, unknown, []error{invalid}},
 		"a followed 307":             {keyed, post, steps{to(307, "/v1/moved"), created}, 2, applied, nil},
 		"a followed 303":             {keyed, post, steps{to(303, "/v1/result"), created}, 2, unknown, []error{hasStatus(303)}},
@@ -110,7 +110,7 @@ func TestTrack(t *testing.T) {
 				isOrHasStatus(t, err, want)
 			}
 			for _, seen := range s.requests() {
-				if seen.Method == "POST" && seen.Host == "api.test" {
+				if seen.Method == "POST" && seen.Host == "api.test" && r.protocol.Keyed == nil {
 					equal(t, "key", seen.key(), s.requests()[0].key())
 				}
 			}
@@ -178,7 +178,10 @@ func TestTrackNoticesABypass(t *testing.T) {
 	} {
 		err := sursa.Track(t.Context(), write, sursa.WithIdempotencyKey("k"))
 		says(t, err, "no write came through", "outcome unknown")
-		equal(t, "receipt", fmt.Sprint(receiptOf(t, err).Key, receiptOf(t, err).FirstSent.IsZero()), "kfalse")
+		says(t, err, "takes its options directly")
+		omits(t, err.Error(), "under idempotency key")
+		equal(t, "receipt's key", receiptOf(t, err).Key, "")
+		equal(t, "has a FirstSent", !receiptOf(t, err).FirstSent.IsZero(), true)
 	}
 	says(t, posting(client, things, "")(escaped), "has returned")
 	equal(t, "requests", len(s.requests()), 3)

@@ -19,11 +19,11 @@ import (
 // unchanged.
 //
 // A write gets the key that was given to Track. If there is none, it keeps the
-// key in its own header, or else gets a random one. A POST or PATCH on a route
-// that takes no key is sent without that header.
+// key in its own header, or else gets a random one. On a route that takes no
+// key, the request's own header is sent as it is.
 //
 // If a request has no GetBody, its body is held in memory for the retries. Such
-// a body is refused if it is over 32 MiB.
+// a body is refused if it is over 32 MiB, unless it can seek, as a file can.
 //
 // Switch off the retries and the Timeout of the client that uses the Transport.
 // Its retries would multiply those of the Transport, and its Timeout would
@@ -92,7 +92,7 @@ func (t *Transport) CloseIdleConnections() {
 }
 
 // RoundTrip makes a whole call, with all its attempts. It never modifies req,
-// and always closes its body.
+// and always closes its body, at the latest when the reply's body ends.
 //
 // It returns the last reply as the server sent it, whatever the status. It
 // returns a [*CallError] instead if the last attempt got no complete reply, or
@@ -114,21 +114,31 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	tracker := trackerOf(req.Context())
 	path, served := t.engine.address.Route(req.URL)
 	if !served || req.Method == http.MethodConnect || req.Header.Get("Upgrade") != "" {
-		tracker.notePassedThrough(req)
+		if tracker != nil {
+			req = tracker.passages.note(req)
+		}
 		return t.engine.httpClient.Transport.RoundTrip(req)
 	}
-	defer closeBody(req)
 
 	ctx, c := req.Context(), t.engine.newCall(t.scheme.Find(req.Header))
+	defer func() {
+		if c.reply.handedOver == nil {
+			c.req.body.Stream.End() // in case the call never ran
+		}
+	}()
 	d := description{adopted: req}
 	d.Method, d.Path = cmp.Or(req.Method, http.MethodGet), path
 	if tracker != nil {
+		markServed(ctx)
 		ctx = withTracker(ctx, nil) // a transport below must not take its own requests for the write
 		if !wire.IsReadMethod(d.Method) {
-			return tracker.send(ctx, c, &d)
+			d.opts, d.track = tracker.opts, tracker
 		}
 	}
-	c.req.build(&d)
+	c.req.build(ctx, &d)
+	if c.req.track != nil {
+		return tracker.send(ctx, c)
+	}
 	c.req.setKey(redirectedFrom(req))
 	return c.relay(c.run(ctx))
 }

@@ -154,7 +154,7 @@ func TestTransportKeys(t *testing.T) {
 	}{
 		"its own":              {"POST", "/v1/x", []string{"Idempotency-Key", "k"}, `["k"]`},
 		"its own, misspelled":  {"PATCH", "/v1/x", []string{"idempotency-key", "k"}, `["k"]`},
-		"on an unkeyed route":  {"POST", "/v1/a%2Fb?q=1", []string{"Idempotency-Key", "k"}, `[]`},
+		"on an unkeyed route":  {"POST", "/v1/a%2Fb?q=1", []string{"Idempotency-Key", "k"}, `[k]`},
 		"on an unkeyed method": {"PUT", "/v1/x", []string{"Idempotency-Key", "k"}, `[k]`},
 	} {
 		bubble(t, name, func(t *testing.T) {

@@ -24,6 +24,7 @@ import (
 type Upload struct {
 	// Content is read from its start, once for each attempt. It is typically an
 	// *os.File. It must not change during the call, and the SDK does not close it.
+	// It is not read once the call has returned.
 	Content io.ReaderAt
 	// Size is the number of bytes to send. It may be zero only if Content is empty.
 	Size int64
@@ -60,8 +61,11 @@ func (u Upload) payload() (payload.Body, error) {
 	content := wire.Upload{Content: u.Content, Size: u.Size, Multipart: wire.Multipart{
 		Form: u.Form, Field: u.Field, FileName: cmp.Or(u.FileName, u.Field), ContentType: cmp.Or(u.ContentType, "application/octet-stream"),
 	}}
-	return payload.Body{Measure: func(ctx context.Context) (p payload.Body, err error) {
-		p.ContentType, p.Size, p.Open, err = content.Measure(ctx)
-		return p, err
+	return payload.Body{Measure: func(ctx context.Context) (payload.Body, error) {
+		contentType, size, open, err := content.Measure(ctx)
+		if open == nil {
+			return payload.Body{ContentType: contentType}, err
+		}
+		return payload.Body{ContentType: contentType, Size: size, Stream: payload.NewStream(open)}, nil
 	}}, nil
 }

@@ -18,7 +18,8 @@ import (
 //   - A 422 under a key that you gave may mean that the key was used for a
 //     different request, so its outcome is unknown unless it is a replay. Under a
 //     key that the call made, it is the application's own refusal.
-//   - An error's Code is the "type" of its RFC 9457 problem, and its Message the "detail".
+//   - An error's Code is the "type" of its RFC 9457 problem, or "about:blank" if
+//     that has none. Its Message is the "detail".
 //
 // The draft leaves it to each server which routes honour a key and for how long.
 // Set Keyed and KeyLifetime from your server's documentation.
@@ -41,11 +42,15 @@ func quote(key string) string {
 }
 
 func decodeProblem(e *sursa.APIError) {
-	if e.StatusCode/100 == 2 && wire.MediaType(e.Header) != "application/problem+json" {
+	isProblem := wire.MediaType(e.Header) == "application/problem+json"
+	if e.StatusCode/100 == 2 && !isProblem {
 		return // a resource may well have a field named "type"
 	}
 	var problem struct{ Type, Title, Detail, Message string }
 	_ = json.Unmarshal(e.Body, &problem) // one odd field must not hide the others
+	if isProblem && json.Valid(e.Body) {
+		problem.Type = cmp.Or(problem.Type, "about:blank") // as RFC 9457 says
+	}
 	// Many servers that follow the draft send plain JSON errors, with a "message".
 	e.Code, e.Message = sursa.Code(problem.Type), cmp.Or(problem.Detail, problem.Title, problem.Message)
 }

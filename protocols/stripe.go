@@ -12,11 +12,12 @@ import (
 // Stripe returns the rules of Stripe's v1 API, where every POST takes a key for 24
 // hours. A Transport passes v2 requests and file uploads through untouched.
 //
-//   - The Stripe-Should-Retry header is obeyed.
 //   - Stripe saves a 500 under its key, so a replayed one ends the call with an unknown outcome.
-//   - A 402 has an unknown outcome, since a declined payment may still be stored as a failed charge.
+//   - A 402 ends the call with an unknown outcome, since a declined payment may still be stored
+//     as a failed charge. So does a 424, which says that a service behind Stripe failed.
 //   - A key that is still in use is waited on. One that was used for a different
 //     request ends the call with an unknown outcome.
+//   - For any other error, the Stripe-Should-Retry header is obeyed.
 //
 // An error's Code is Stripe's "code", or else its "type". Details is the whole error object.
 func Stripe() sursa.Protocol {
@@ -55,7 +56,7 @@ func classifyStripeError(e *sursa.APIError) sursa.Action {
 	switch shouldRetry := e.Header.Get("Stripe-Should-Retry"); {
 	case e.Code == "idempotency_key_in_use":
 		return sursa.ActionWait
-	case e.StatusCode == http.StatusPaymentRequired, stripeErrorOf(e).Type == "idempotency_error":
+	case e.StatusCode == http.StatusPaymentRequired, e.StatusCode == http.StatusFailedDependency, stripeErrorOf(e).Type == "idempotency_error":
 		return sursa.ActionFailUnknown
 	case shouldRetry == "true":
 		return sursa.ActionRetry

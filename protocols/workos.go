@@ -1,6 +1,7 @@
 package protocols
 
 import (
+	"cmp"
 	"encoding/json"
 	"net/http"
 	"time"
@@ -14,26 +15,35 @@ import (
 //
 // WorkOS's emulator does not notice a key that is used for a different event, and
 // stores both. So a resend must have the same body.
+//
+// An error's Code is its "code" or its "error". If it has neither, but has a
+// message and a request ID, the Code is "unspecified".
 func WorkOS() sursa.Protocol {
 	return sursa.Protocol{
 		BaseURL:     "https://api.workos.com",
 		KeyMethods:  []string{http.MethodPost},
 		Keyed:       func(method, path string) bool { return method == http.MethodPost && path == "/audit_logs/events" },
 		KeyLifetime: 24 * time.Hour,
-		DecodeError: func(e *sursa.APIError) {
-			var body struct {
-				Code    sursa.Code
-				Message string
-				Errors  json.RawMessage
-			}
-			_ = json.Unmarshal(e.Body, &body) // one odd field must not hide the others
-			e.Code, e.Message, e.Details = body.Code, body.Message, body.Errors
-		},
+		DecodeError: decodeWorkOSError,
 		Classify: func(e *sursa.APIError) sursa.Action {
 			if e.StatusCode == http.StatusUnprocessableEntity {
 				return sursa.ActionFail // it is never about the key
 			}
 			return sursa.ActionDefault
 		},
+	}
+}
+
+func decodeWorkOSError(e *sursa.APIError) {
+	var body struct {
+		Code, Error sursa.Code
+		Message     string
+		Description string `json:"error_description"`
+		Errors      json.RawMessage
+	}
+	_ = json.Unmarshal(e.Body, &body) // one odd field must not hide the others
+	e.Code, e.Message, e.Details = cmp.Or(body.Code, body.Error), cmp.Or(body.Message, body.Description), body.Errors
+	if e.Code == "" && e.Message != "" && e.RequestID != "" && e.StatusCode/100 != 2 { // a resource may have a "message"
+		e.Code = "unspecified"
 	}
 }

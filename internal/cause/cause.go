@@ -89,3 +89,24 @@ func Clip(text string) string {
 	}
 	return strings.ToValidUTF8(text[:limit], "") + "…"
 }
+
+// Hide returns err in a form that matches all that err does, except for target.
+func Hide(err, target error) error { return &hiding{err, target} }
+
+type hiding struct{ err, hidden error }
+
+func (h *hiding) Error() string        { return h.err.Error() }
+func (h *hiding) Is(target error) bool { return target != h.hidden && errors.Is(h.err, target) } //nolint:errorlint // the very error is meant
+func (h *hiding) As(target any) bool   { return errors.As(h.err, target) }
+
+// AnyRecent reports whether match is true of one of the errors that Join has joined, leaving out the earlier ones.
+func AnyRecent(err error, match func(error) bool) bool {
+	switch err := err.(type) { //nolint:errorlint // it walks the tree itself
+	case nil, *earlier:
+		return false
+	case *list:
+		return slices.ContainsFunc(*err, func(err error) bool { return AnyRecent(err, match) })
+	default:
+		return match(err)
+	}
+}

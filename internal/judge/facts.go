@@ -82,14 +82,16 @@ type Body uint8
 
 // The kinds of body.
 const (
-	Other    Body = iota // it is whole, and is none of the kinds below
-	Usable               // it has what the call needs, which may be nothing
-	Cut                  // it broke off
-	TooLarge             // it is over the limit
-	Page                 // it is an HTML page
-	Garbled              // it is not JSON, and the call needs JSON
-	Empty                // it is empty by its status, and the call needs a value
-	Document             // it is whole JSON, and the call cannot use it
+	Other         Body = iota // it is whole, and is none of the kinds below
+	Usable                    // it has what the call needs, which may be nothing
+	Cut                       // it broke off
+	TooLarge                  // it is over the limit
+	Page                      // it is an HTML page
+	Garbled                   // it is not JSON, and the call needs JSON
+	Empty                     // it is empty by its status, and the call needs a value
+	Document                  // it is whole JSON or XML that the call cannot use
+	ErrorDocument             // likewise, and it has an "error" or "errors" at its top level
+	Unseen                    // it was handed over, and the SDK did not see all of it
 )
 
 // Action is converted from sursa.Action, which documents it.

@@ -1,107 +1,106 @@
 // Package judge is the one place that decides whether a write happened. [Judge]
 // turns the facts of one send into a verdict, and a [Ledger] adds verdicts up.
 // The package does no I/O and has no clock.
+//
+// An outcome is unknown unless something proves another. This file lists the
+// proofs, so a send is unknown when none of them fits it.
 package judge
 
 import "net/http"
 
 // Judge gives the verdict on a send.
 func Judge(s Send) Verdict {
-	v := Verdict{Outcome: s.outcome(), Next: s.next()}
-	v.Server = s.signal(v.Next)
-	if s.Reach == Answered {
-		v.Reply = Reply{Status: s.Status, Replayed: s.Replayed}
+	var v Verdict
+	switch {
+	case s.provesApplied():
+		v.Outcome = Applied
+	case s.provesNotApplied():
+		v.Outcome = NotApplied
 	}
-	v.Misleads = s.Effect != Reads && s.Status/100 == 4 && !s.Replayed && (s.InDoubt || s.Resent) && v.Outcome != Applied
+	v.Next = s.next()
+	v.Server = s.signal(v.Next)
+	if s.isWhole() {
+		v.Reply = Reply{Status: s.Status, Replayed: s.Replayed, FromAPI: s.fromAPI()}
+	}
+	v.Misleads = s.Effect != Reads && s.Status/100 == 4 && !s.Replayed && s.followsDoubt() && v.Outcome != Applied
 	return v
 }
 
-func (s Send) outcome() Outcome {
-	switch {
-	case s.succeeded():
-		return Applied
-	case s.Reach == NeverLeft:
-		return NotApplied
-	case s.Reach != Answered || s.Body == Cut:
-		return Unknown
-	case s.Status/100 == 2:
-		if !s.HasCode && (s.Disowned && s.Body != Page || s.Body == Empty || s.Body == Document) {
-			return Applied
-		}
-	case !s.Resent && s.refused():
-		return NotApplied
-	}
-	return Unknown
-}
-
-func (s Send) succeeded() bool {
-	if s.Reach != Answered || s.Body == Cut || s.Body == TooLarge {
-		return false
-	}
-	gone := s.Status == http.StatusNotFound && s.Effect == Deletes && s.Key == NoKey && (s.HasCode || !s.HasCodes)
-	return s.Status/100 == 2 && s.Body == Usable || gone && (s.InDoubt || s.Resent)
-}
-
-func (s Send) refused() bool {
-	if s.Asked == ActionFailUnknown || s.Asked == ActionWait || s.Asked < ActionDefault || s.Asked > ActionRetryNewKey {
-		return false
-	}
-	switch s.Status {
-	case http.StatusMovedPermanently, http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
+// fromAPI reports whether the reply is the API's own, and not a gateway's.
+func (s Send) fromAPI() bool {
+	if s.HasCode || s.Replayed {
 		return true
-	case http.StatusRequestTimeout:
-		return s.HasCode
-	case http.StatusConflict:
-		return s.Key == NoKey || s.Asked != ActionDefault && (s.HasCode || s.Replayed)
-	case http.StatusUnprocessableEntity:
-		return s.Key != GivenKey || s.Asked != ActionDefault
-	default:
-		return s.Status/100 == 4
+	}
+	// Where no error has a code, only what is typical of a gateway can be ruled out.
+	return !s.HasCodes && s.Body != Page && s.Body != TooLarge && s.Status != http.StatusRequestTimeout
+}
+
+func (s Send) isWhole() bool { return s.Reach == Answered && s.Body != Cut }
+
+// followsDoubt reports whether a send before the one that was answered may have been applied.
+func (s Send) followsDoubt() bool { return s.InDoubt || s.Resent }
+
+// succeeded reports whether the write happened, and the call has its result.
+func (s Send) succeeded() bool {
+	switch {
+	case !s.isWhole():
+		return false
+	case s.Status/100 == 2, s.Status == http.StatusNotModified && s.Effect == Reads:
+		return s.Body == Usable
+	default: // the object is gone, after a DELETE that may have worked
+		return s.Status == http.StatusNotFound && s.fromAPI() && s.Body != TooLarge && s.Effect == Deletes && s.Key == NoKey && s.followsDoubt()
 	}
 }
 
-func (s Send) next() Step {
+func (s Send) provesApplied() bool {
 	switch {
 	case s.succeeded():
-		return Succeed
-	case s.Fault == InSetUp, s.Fault == InCaller, s.Body == TooLarge, s.Disowned:
-		return Fail
-	case s.Reach != Answered, s.Body == Cut:
-		return Retry
-	case s.Status/100 == 2:
-		if s.Body == Page || s.Body == Garbled {
-			return Retry
-		}
-		return Fail
-	case s.Asked == ActionRetryNewKey && s.Key != NoKey:
-		return RetryNewKey
-	case s.Replayed && s.Status/100 == 5:
-		return Fail
-	case s.Asked == ActionWait:
-		return Wait
-	case s.Asked == ActionRetry, s.Asked == ActionRetryNewKey, s.Asked == ActionDefault && (s.Status == http.StatusTooManyRequests || s.serverFailed()):
-		return Retry
+		return true
+	case !s.isWhole() || s.Status/100 != 2 || s.HasCode:
+		return false
+	case s.Disowned:
+		// gRPC and GraphQL refuse inside a 200, so that status says nothing by itself.
+		lacksCode := s.Body != Page && (s.Body != Unseen || !s.HasCodes)
+		return s.Status != http.StatusOK && lacksCode || s.HasCodes && s.Body == Document
+	default: // the API accepted the write, although the call cannot use its reply
+		return s.Body == Document || s.Body == Empty && s.Status == http.StatusNoContent
 	}
-	return Fail
 }
 
-func (s Send) serverFailed() bool {
-	gatewayAsks := s.Status == http.StatusRequestTimeout || s.Status == http.StatusMisdirectedRequest || s.Status == http.StatusTooEarly
-	return s.Status/100 == 5 || gatewayAsks && !s.HasCode && !s.Replayed
-}
-
-func (s Send) signal(next Step) Signal {
+func (s Send) provesNotApplied() bool {
 	switch {
-	case s.Fault == InCaller, s.Fault == Cancelled:
-		return Abandoned
-	case s.Reach == Answered && next != Retry:
-		return Passed
-	case s.Reach != Answered, s.Body == Cut, s.Status/100 == 2:
-		return Failed
-	case s.Status == http.StatusTooManyRequests, s.Status == http.StatusServiceUnavailable && s.AsksToWait:
-		return Refused
-	case s.serverFailed():
-		return Failed
+	case s.Reach == NeverLeft:
+		return true
+	case !s.isWhole() || s.Resent || s.action() == ActionWait || s.action() == ActionFailUnknown:
+		return false
+	case s.Status/100 == 3: // but not 302 or 303, which are how a server says "done, now look here"
+		return s.Status == http.StatusMovedPermanently || s.Status == http.StatusTemporaryRedirect || s.Status == http.StatusPermanentRedirect
+	case s.Status/100 != 4:
+		return false
+	case s.fromAPI():
+		return s.Status != statusClientClosed && (!s.mayBeAboutTheKey() || s.action() != ActionDefault)
+	default:
+		return s.isFromTheDoor() && !s.mayBeAboutTheKey()
 	}
-	return Passed
+}
+
+// statusClientClosed says that someone gave up on a request that was already running.
+const statusClientClosed = 499
+
+// mayBeAboutTheKey reports a status that the IETF's draft gives to "in progress" or to
+// "mismatch". A fresh key cannot meet a mismatch.
+func (s Send) mayBeAboutTheKey() bool {
+	return s.Status == http.StatusConflict && s.Key != NoKey || s.Status == http.StatusUnprocessableEntity && s.Key == GivenKey
+}
+
+// isFromTheDoor reports whether a gateway gives this 4xx only before it passes a request on.
+func (s Send) isFromTheDoor() bool {
+	switch s.Status {
+	case http.StatusNotFound, http.StatusMethodNotAllowed: // nginx gives these for a 504 whose error page it cannot serve
+		return false
+	case http.StatusRequestTimeout:
+		return false
+	default:
+		return http.StatusText(s.Status) != ""
+	}
 }

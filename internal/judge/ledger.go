@@ -71,6 +71,20 @@ func (l *Ledger) Withdraw() {
 	l.Doubt()
 }
 
+// SentElsewhere notes a write to another address, as in a failover. It may have been this one, unless this one was applied here.
+func (l *Ledger) SentElsewhere() {
+	if l.state < applied {
+		l.Withdraw()
+	}
+}
+
+// RefusedAnother notes that a second write was refused. It may be the one that the caller means.
+func (l *Ledger) RefusedAnother() {
+	if l.Outcome() == Applied {
+		l.Withdraw()
+	}
+}
+
 // Review enters a second verdict on the send that succeeded.
 func (l *Ledger) Review(v Verdict) {
 	if v.Outcome != Applied {

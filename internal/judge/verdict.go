@@ -1,5 +1,7 @@
 package judge
 
+import "net/http"
+
 // Verdict is what one send came to.
 type Verdict struct {
 	Outcome Outcome // of this send alone
@@ -51,8 +53,18 @@ const (
 type Reply struct {
 	Status   int
 	Replayed bool
+	FromAPI  bool
 }
 
 // SpentKey reports whether the reply is a refusal that the server may have saved
 // under the key, so that only a new key could get another answer.
-func (r Reply) SpentKey() bool { return r.Status/100 == 4 && r.Status != 401 }
+func (r Reply) SpentKey() bool {
+	switch r.Status {
+	case http.StatusUnauthorized, http.StatusTooManyRequests:
+		return false
+	case http.StatusPaymentRequired, http.StatusForbidden: // these often come before the key is looked at
+		return r.Replayed
+	default:
+		return r.Status/100 == 4 && r.FromAPI
+	}
+}

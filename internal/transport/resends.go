@@ -7,14 +7,13 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"net/textproto"
-	"reflect"
 	"strings"
 )
 
 // net/http sends a request again by itself, with no limit. Over HTTP/1 it does so
 // on each idle connection in turn, if the request is a read or has a key header.
-// Over HTTP/2 it does so for any request after a PROTOCOL_ERROR. This file counts
-// those sends through httptrace, and stops them at a limit.
+// Over HTTP/2 it does so for any request after REFUSED_STREAM, and before Go 1.27 after
+// a PROTOCOL_ERROR. This file counts those sends through httptrace, and stops them at a limit.
 
 // Limit is how many times the request of one attempt may reach the server.
 type Limit int
@@ -83,22 +82,18 @@ func (s *Send) gotConn(info httptrace.GotConnInfo) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	t := &s.tally
-	// net/http stays on a connection only after REFUSED_STREAM, which proves that nothing was processed.
-	if t.sends == 0 || !isSame(t.conn, info.Conn) {
-		t.sends++
-		// With no body there is no GetBody to refuse, so the attempt is cancelled.
-		// HTTP/2 notices that before it writes. HTTP/1 notices only afterwards, so it
-		// is stopped on its last allowed send, if that is one that it would repeat.
-		lastAllowed := t.sends == 2 && info.Reused && s.bodiless
-		if s.limit != Unlimited && (t.sends > int(s.limit) || lastAllowed) {
-			t.stopped = true
-			s.cancel(errResendStopped)
-		}
+	// A resend after REFUSED_STREAM counts too, since HAProxy says that after the write has run.
+	t.sends++
+	// With no body there is no GetBody to refuse, so the attempt is cancelled.
+	// HTTP/2 notices that before it writes. HTTP/1 notices only afterwards, so it
+	// is stopped on its last allowed send, if that is one that it would repeat.
+	lastAllowed := t.sends == 2 && info.Reused && s.bodiless
+	if s.limit != Unlimited && (t.sends > int(s.limit) || lastAllowed) {
+		t.stopped = true
+		s.cancel(errResendStopped)
 	}
 	t.conn, t.connected, t.reused = info.Conn, true, info.Reused
 }
-
-func isSame(a, b net.Conn) bool { return reflect.ValueOf(a).Comparable() && a != nil && a == b }
 
 // gotFirstByte starts the count again. A transport below may make requests of its
 // own under our context, such as for a token, and those call the same hooks.
@@ -140,7 +135,6 @@ func (s *Send) Unprocessed(err error) bool {
 func isRefusal(err error) bool {
 	const wouldRetry = "] after Request.Body was written; define Request.GetBody to avoid this error"
 	text := err.Error()
-	return strings.HasSuffix(text, "REFUSED_STREAM; received from peer"+wouldRetry) ||
-		strings.HasSuffix(text, "graceful shutdown GOAWAY"+wouldRetry) ||
+	return strings.HasSuffix(text, "graceful shutdown GOAWAY"+wouldRetry) ||
 		strings.HasSuffix(text, "net/http: cannot rewind body after connection loss") // the stream was never opened
 }

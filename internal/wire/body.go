@@ -47,36 +47,30 @@ func ReadUpTo(r io.Reader, length, limit int64) ([]byte, error) {
 	return append(body, rest...), err
 }
 
-// IsHTML reports whether a body is an HTML document. It goes by the bytes,
-// because labels mislead: Express calls a plain "ok" HTML.
-func IsHTML(body []byte) bool {
-	body = trimStart(body)
-	return len(body) > 0 && body[0] == '<' && strings.HasPrefix(http.DetectContentType(body), "text/html")
-}
-
-// MayBecomeHTML reports whether more of a body is needed to tell whether it is HTML.
-func MayBecomeHTML(start []byte, h http.Header) bool {
-	const sniffLength, longestTag = 512, len("<!DOCTYPE HTML>")
-	text := trimStart(start)
-	return len(start) < sniffLength && (isGzip(h) || len(text) < longestTag && (len(text) == 0 || text[0] == '<' || text[0] == "\uFEFF"[0]))
-}
-
 // Inflate returns as much of a body as can be inflated, within MaxBodySize. net/http
 // leaves a body compressed if the request asked for gzip by hand.
 func Inflate(body []byte, h http.Header) []byte {
 	if !isGzip(h) {
 		return body
 	}
+	return inflate(body)
+}
+
+// inflate returns a body that is not gzip as it is. The body may be only a start.
+func inflate(body []byte) []byte {
 	r, err := gzip.NewReader(bytes.NewReader(body))
-	if err != nil {
+	if errors.Is(err, gzip.ErrHeader) {
 		return body
+	} else if err != nil {
+		return nil
 	}
-	plain, _ := ReadUpTo(r, 0, MaxBodySize) // body may be only a start
+	plain, _ := ReadUpTo(r, 0, MaxBodySize)
 	return plain
 }
 
 func isGzip(h http.Header) bool { return strings.EqualFold(First(h, "Content-Encoding"), "gzip") }
 
-func trimStart(body []byte) []byte {
-	return bytes.TrimLeft(bytes.TrimPrefix(body, []byte("\uFEFF")), " \t\r\n\f")
+// MayHaveBody reports whether a reply can have a body at all. If it cannot, its Content-Length describes another reply's.
+func MayHaveBody(method string, status int) bool {
+	return method != http.MethodHead && status != http.StatusNoContent && status != http.StatusNotModified
 }

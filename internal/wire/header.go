@@ -59,12 +59,6 @@ func MediaType(h http.Header) string {
 	return strings.ToLower(strings.TrimSpace(mediaType))
 }
 
-// IsDocumentType reports whether a media type is JSON or XML. A sequence of them, such as NDJSON, is not.
-func IsDocumentType(mediaType string) bool {
-	suffix := mediaType[strings.LastIndexAny(mediaType, "/+")+1:]
-	return (suffix == "json" || suffix == "xml") && mediaType != "application/stream+json"
-}
-
 // IsValidHeader reports whether net/http would send every name and value.
 func IsValidHeader(h http.Header) bool {
 	for name, values := range h {

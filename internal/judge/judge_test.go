@@ -1,0 +1,167 @@
+package judge_test
+
+import (
+	"testing"
+
+	"github.com/sursa-go/sursa/internal/expect"
+	j "github.com/sursa-go/sursa/internal/judge"
+)
+
+// A fact changes the usual send, which is a POST under a fresh key to an API whose errors have codes.
+type fact func(*j.Send)
+
+func send(facts ...fact) j.Send {
+	s := j.Send{Request: j.Request{Key: j.FreshKey, HasCodes: true}}
+	for _, f := range facts {
+		f(&s)
+	}
+	return s
+}
+
+func status(code int) fact   { return func(s *j.Send) { s.Reach, s.Status = j.Answered, code } }
+func body(b j.Body) fact     { return func(s *j.Send) { s.Body = b } }
+func key(k j.Key) fact       { return func(s *j.Send) { s.Key = k } }
+func asked(a j.Action) fact  { return func(s *j.Send) { s.Asked = a } }
+func fault(f j.Fault) fact   { return func(s *j.Send) { s.Fault = f } }
+func effect(e j.Effect) fact { return func(s *j.Send) { s.Effect = e } }
+
+func code(s *j.Send)      { s.HasCode = true }
+func replayed(s *j.Send)  { s.Replayed = true }
+func noCodes(s *j.Send)   { s.HasCodes = false }
+func neverLeft(s *j.Send) { s.Reach = j.NeverLeft }
+func inDoubt(s *j.Send)   { s.InDoubt = true }
+func resent(s *j.Send)    { s.Resent = true }
+func disowned(s *j.Send)  { s.Disowned = true }
+func keyInBody(s *j.Send) { s.KeyInBody = true }
+func pause(s *j.Send)     { s.AsksToWait = true }
+
+func unkeyedDelete(s *j.Send) { s.Effect, s.Key = j.Deletes, j.NoKey }
+
+func TestVerdicts(t *testing.T) {
+	for _, r := range []struct {
+		name    string
+		send    j.Send
+		outcome j.Outcome
+		next    j.Step
+		server  j.Signal
+	}{
+		// It never left.
+		{"no connection", send(neverLeft), j.NotApplied, j.Retry, j.Failed},
+		{"a bad certificate", send(neverLeft, fault(j.InSetUp)), j.NotApplied, j.Fail, j.Failed},
+		{"ErrNotSent", send(neverLeft, fault(j.InCaller)), j.NotApplied, j.Fail, j.Abandoned},
+		{"no reply", send(), j.Unknown, j.Retry, j.Failed},
+		{"cancelled", send(fault(j.Cancelled)), j.Unknown, j.Retry, j.Abandoned},
+
+		// A 301, 307 or 308.
+		{"301", send(status(301)), j.NotApplied, j.Fail, j.Passed},
+		{"307", send(status(307)), j.NotApplied, j.Fail, j.Passed},
+		{"308", send(status(308)), j.NotApplied, j.Fail, j.Passed},
+		{"302", send(status(302)), j.Unknown, j.Fail, j.Passed},
+		{"304 to a write", send(status(304)), j.Unknown, j.Fail, j.Passed},
+
+		// A 4xx that is the API's.
+		{"404 with a code", send(status(404), code), j.NotApplied, j.Fail, j.Passed},
+		{"404 that is replayed", send(status(404), replayed), j.NotApplied, j.Fail, j.Passed},
+		{"404 where none has a code", send(status(404), noCodes), j.NotApplied, j.Fail, j.Passed},
+		{"408 with a code", send(status(408), code), j.NotApplied, j.Fail, j.Passed},
+		{"429", send(status(429), code), j.NotApplied, j.Retry, j.Refused},
+		{"499", send(status(499), code), j.Unknown, j.Fail, j.Passed},
+		{"in progress", send(status(409), code, asked(j.ActionWait)), j.Unknown, j.Wait, j.Passed},
+		{"mismatch", send(status(400), code, asked(j.ActionFailUnknown)), j.Unknown, j.Fail, j.Passed},
+		{"an action that does not exist", send(status(400), code, asked(99)), j.Unknown, j.Fail, j.Passed},
+		{"keyed 409 with no opinion", send(status(409), code), j.Unknown, j.Fail, j.Passed},
+		{"keyed 409 that is final", send(status(409), code, asked(j.ActionFail)), j.NotApplied, j.Fail, j.Passed},
+		{"unkeyed 409", send(status(409), code, key(j.NoKey)), j.NotApplied, j.Fail, j.Passed},
+		{"422 under a given key", send(status(422), code, key(j.GivenKey)), j.Unknown, j.Fail, j.Passed},
+		{"422 under a fresh key", send(status(422), code), j.NotApplied, j.Fail, j.Passed},
+		{"400 that is cut", send(status(400), code, body(j.Cut)), j.Unknown, j.Retry, j.Failed},
+		{"400 to net/http's resend", send(status(400), code, resent), j.Unknown, j.Fail, j.Passed},
+
+		// A 4xx that a gateway gives only at its door.
+		{"a gateway's 403", send(status(403)), j.NotApplied, j.Fail, j.Passed},
+		{"a gateway's 421", send(status(421)), j.NotApplied, j.Retry, j.Failed},
+		{"a gateway's 404", send(status(404)), j.Unknown, j.Fail, j.Passed},
+		{"a 404 page where none has a code", send(status(404), noCodes, body(j.Page)), j.Unknown, j.Fail, j.Passed},
+		{"a gateway's 405", send(status(405)), j.Unknown, j.Fail, j.Passed},
+		{"a 408 where none has a code", send(status(408), noCodes), j.Unknown, j.Retry, j.Failed},
+		{"a gateway's keyed 409", send(status(409), asked(j.ActionFail)), j.Unknown, j.Fail, j.Passed},
+		{"a gateway's 422 under a given key", send(status(422), key(j.GivenKey), asked(j.ActionFail)), j.Unknown, j.Fail, j.Passed},
+		{"a gateway's 460", send(status(460)), j.Unknown, j.Fail, j.Passed},
+
+		// A 5xx proves nothing.
+		{"500", send(status(500), code), j.Unknown, j.Retry, j.Failed},
+		{"503 with Retry-After", send(status(503), pause), j.Unknown, j.Retry, j.Refused},
+		{"500 that is replayed", send(status(500), replayed, asked(j.ActionRetry)), j.Unknown, j.Fail, j.Passed},
+
+		// A 2xx that has the value.
+		{"a value", send(status(201), body(j.Usable)), j.Applied, j.Succeed, j.Passed},
+		{"304 to a read", send(status(304), body(j.Usable), effect(j.Reads)), j.Applied, j.Succeed, j.Passed},
+		{"a page", send(status(200), body(j.Page)), j.Unknown, j.Retry, j.Failed},
+		{"not JSON", send(status(200), body(j.Garbled)), j.Unknown, j.Retry, j.Failed},
+		{"too large", send(status(200), body(j.TooLarge)), j.Unknown, j.Fail, j.Passed},
+
+		// A 2xx that lacks the value.
+		{"204", send(status(204), body(j.Empty)), j.Applied, j.Fail, j.Passed},
+		{"an empty 202", send(status(202), body(j.Empty)), j.Unknown, j.Fail, j.Passed},
+		{"other JSON", send(status(200), body(j.Document)), j.Applied, j.Fail, j.Passed},
+		{"JSON with a code", send(status(200), body(j.Document), code), j.Unknown, j.Fail, j.Passed},
+		{"JSON with errors", send(status(200), body(j.ErrorDocument)), j.Unknown, j.Fail, j.Passed},
+
+		// A 2xx after which Track's function fails.
+		{"disowned 201", send(status(201), disowned), j.Applied, j.Fail, j.Passed},
+		{"disowned 201 with a code", send(status(201), disowned, code), j.Unknown, j.Fail, j.Passed},
+		{"disowned 201 that is unseen", send(status(201), disowned, body(j.Unseen)), j.Unknown, j.Fail, j.Passed},
+		{"that where none has a code", send(status(201), disowned, body(j.Unseen), noCodes), j.Applied, j.Fail, j.Passed},
+		{"disowned 201 that is a page", send(status(201), disowned, body(j.Page)), j.Unknown, j.Fail, j.Passed},
+		{"disowned 200", send(status(200), disowned), j.Unknown, j.Fail, j.Passed},
+		{"disowned 200 that is a document", send(status(200), disowned, body(j.Document)), j.Applied, j.Fail, j.Passed},
+		{"that where none has a code", send(status(200), disowned, body(j.Document), noCodes), j.Unknown, j.Fail, j.Passed},
+
+		// The API's 404 to an unkeyed DELETE that is in doubt.
+		{"gone", send(status(404), code, unkeyedDelete, inDoubt), j.Applied, j.Succeed, j.Passed},
+		{"gone at net/http's resend", send(status(404), code, unkeyedDelete, resent), j.Applied, j.Succeed, j.Passed},
+		{"never there", send(status(404), code, unkeyedDelete), j.NotApplied, j.Fail, j.Passed},
+		{"gone, says a gateway", send(status(404), unkeyedDelete, inDoubt), j.Unknown, j.Fail, j.Passed},
+		{"gone, under a key", send(status(404), code, effect(j.Deletes), inDoubt), j.NotApplied, j.Fail, j.Passed},
+
+		// The key moves only on the API's reply, and only in the header.
+		{"a saved conflict", send(status(409), code, asked(j.ActionRetryNewKey)), j.NotApplied, j.RetryNewKey, j.Passed},
+		{"that from a gateway", send(status(409), asked(j.ActionRetryNewKey)), j.Unknown, j.Retry, j.Passed},
+		{"that with no key", send(status(409), code, key(j.NoKey), asked(j.ActionRetryNewKey)), j.NotApplied, j.Retry, j.Passed},
+		{"that with the key in the body", send(status(409), code, keyInBody, asked(j.ActionRetryNewKey)), j.NotApplied, j.Fail, j.Passed},
+	} {
+		v := j.Judge(r.send)
+		expect.Equal(t, r.name+": outcome", v.Outcome, r.outcome)
+		expect.Equal(t, r.name+": next step", v.Next, r.next)
+		expect.Equal(t, r.name+": signal", v.Server, r.server)
+	}
+}
+
+func TestDoubtClearsOnlyByALaterProofOfTheWrite(t *testing.T) {
+	lost, limited, success := send(), send(status(429)), send(status(201), body(j.Usable))
+	for name, r := range map[string]struct {
+		request   j.Request
+		sends     []j.Send
+		outcome   j.Outcome
+		retryable bool
+	}{
+		"nothing":              {lost.Request, nil, j.NotApplied, false},
+		"refused":              {j.Request{}, []j.Send{limited, limited}, j.NotApplied, true},
+		"lost, then refused":   {lost.Request, []j.Send{lost, limited}, j.Unknown, true},
+		"lost, with no key":    {j.Request{}, []j.Send{lost}, j.Unknown, false},
+		"lost, then a success": {lost.Request, []j.Send{lost, success}, j.Applied, false},
+		"a success, then lost": {lost.Request, []j.Send{success, lost}, j.Applied, false},
+		"a read that is lost":  {j.Request{Effect: j.Reads}, []j.Send{lost}, j.NotApplied, true},
+	} {
+		call, track := j.Open(r.request), j.Open(r.request)
+		for _, s := range r.sends {
+			call.Add(j.Judge(s))
+			alone := j.Open(r.request)
+			alone.Add(j.Judge(s))
+			track.Include(alone)
+		}
+		expect.Equal(t, name+": outcome", call.Outcome(), r.outcome)
+		expect.Equal(t, name+": retryable", call.Retryable(), r.retryable)
+		expect.Equal(t, name+": the ledger of a Track", track, call)
+	}
+}
