@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [contract]
+  build-tags: [contract, gateways]
 
 linters:
   default: standard

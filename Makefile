@@ -7,10 +7,12 @@ APIDIFF_BASE ?= af36091aa7f59ac907cb627e782913e3ddf54e8b
 
 GOLANGCI_LINT ?= golangci-lint
 
+comma := ,
+
 # $(call each,modules,command) runs a command in each module, and stops at a failure.
 each = @set -e; for m in $(1); do echo "$$m: $(2)"; (cd $$m && $(2)); done
 
-.PHONY: test race contract interop simulate fuzz bench lint generate tidy apidiff install-check
+.PHONY: test race contract interop gateways simulate fuzz bench lint generate tidy apidiff install-check
 
 test: ## Test every module that users import. Needs only Go.
 	$(call each,$(PUBLIC),go test ./...)
@@ -25,10 +27,14 @@ contract: tools/node_modules ## Check every typed method against gen/openapi.yam
 interop: $(foreach s,express nest stripe workos,interop/$(s)/node_modules) ## Count what servers that others wrote have stored, under faults. Needs Node.
 	cd interop && go test -count=1 -v ./...
 
+gateways: ## Count duplicates and false outcomes behind real proxies. Needs nginx, HAProxy and Caddy.
+	cd interop && go test -count=1 -v -tags gateways ./gateways
+
 CALLS ?= 1000000
 SEED  ?= 1
 simulate: ## Check the promise against the servers' ledgers. A million calls take minutes.
 	go test -count=1 -timeout=0 -v ./internal/simulation -calls=$(CALLS) -seed=$(SEED)
+	go test -count=1 -timeout=0 -v ./internal/sequences -length=4
 
 FUZZTIME ?= 30s
 fuzz: ## Fuzz each parser. `make test` runs only the seeds.
@@ -52,7 +58,7 @@ install-check: ## Install the commit at HEAD as a user would.
 	tools/install-check
 
 lint:
-	$(call each,$(MODULES),go vet -tags contract ./... && $(GOLANGCI_LINT) run ./...)
+	$(call each,$(MODULES),go vet -tags contract$(comma)gateways ./... && $(GOLANGCI_LINT) run ./...)
 
 generate:
 	$(call each,. interop,go generate ./...)

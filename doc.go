@@ -47,7 +47,7 @@
 //     key. That counts against MaxInProgressWait, and not against MaxAttempts.
 //   - A DELETE with no key succeeds if the API answers 404 after an attempt that may
 //     have deleted the object.
-//   - Any other 4xx, a replayed 5xx, a certificate error and a reply over 32 MiB fail
+//   - Any other 4xx, a replayed 5xx, a certificate error, [ErrNotSent] and a reply over 32 MiB fail
 //     the call.
 //   - A 3xx fails the call. The client never follows a redirect.
 //   - The call fails at once, with the server's error, if the next wait would pass

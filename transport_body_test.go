@@ -1,8 +1,6 @@
 package sursa_test
 
 import (
-	"bytes"
-	"compress/gzip"
 	"context"
 	"fmt"
 	"io"
@@ -231,9 +229,7 @@ func TestQuietGzipReplyIsClosedAtOnce(t *testing.T) {
 		var gaveUp atomic.Bool
 		s := serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			_, _ = io.Copy(io.Discard, r.Body)
-			var start bytes.Buffer
-			_ = gzip.NewWriter(&start).Flush()
-			reply(200, start.String(), "Content-Type", "text/event-stream", "Content-Encoding", "gzip")(w, r)
+			reply(200, "", "Content-Type", "text/plain", "Content-Encoding", "gzip")(w, r)
 			_ = http.NewResponseController(w).Flush()
 			select {
 			case <-r.Context().Done():

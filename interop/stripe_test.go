@@ -51,33 +51,9 @@ func stripeMock(retries int64) counterpart {
 	}
 }
 
-// newStripeClient and chargeOrder are the code in docs/transport.md.
-func newStripeClient(apiKey, address string) (*stripe.Client, error) {
-	transport, err := sursa.NewTransport(protocols.Stripe(), sursa.WithBaseURL(address))
-	if err != nil {
-		return nil, err
-	}
-	backends := stripe.NewBackendsWithConfig(&stripe.BackendConfig{
-		URL:               &address,
-		HTTPClient:        &http.Client{Transport: transport}, // with no Timeout
-		MaxNetworkRetries: new(int64(0)),
-	})
-	return stripe.NewClient(apiKey, stripe.WithBackends(backends)), nil
-}
-
-func chargeOrder(ctx context.Context, client *stripe.Client, orderID string, params *stripe.ChargeCreateParams) (*stripe.Charge, error) {
-	var charge *stripe.Charge
-	err := sursa.Track(ctx, func(ctx context.Context) (err error) {
-		charge, err = client.V1Charges.Create(ctx, params)
-		return err
-	}, sursa.WithIdempotencyKey(sursa.DeriveIdempotencyKey("charge-order", orderID)))
-	return charge, err
-}
-
 func TestStripeErrorsKeepTheirTypeAndGainAnOutcome(t *testing.T) {
 	addr, stored := stripeMock(0).start(t)
-	client, err := newStripeClient(stripeKey, "http://"+addr)
-	noError(t, err)
+	client := newStripeClient(t, "http://"+addr)
 	for range 2 {
 		if charge, err := chargeOrder(t.Context(), client, "1", chargeParams("paid", "tok_visa")); err != nil || !charge.Paid {
 			t.Fatalf("got %+v and error %v", charge, err)

@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/internal/pipenet"
 	"github.com/sursa-go/sursa/protocols"
 )
@@ -101,4 +102,18 @@ func TestIETFKeysAreGolden(t *testing.T) {
 			t.Errorf("%s was sent as %s with error %v, want %s", key, keys, err, want)
 		}
 	}
+}
+
+// The guide to other APIs quotes this Classify.
+func TestIETFServerThatMarksNoReplayTellsItsConflictsApartByCode(t *testing.T) {
+	p := protocols.IETF("http://api.test")
+	draft := p.Classify
+	p.Classify = func(e *sursa.APIError) sursa.Action {
+		if e.Code == "https://example.com/problems/email-taken" {
+			return sursa.ActionFail
+		}
+		return draft(e)
+	}
+	keys, err := call(t, p, "POST", "/x", answer{status: 409, body: `{"type":"https://example.com/problems/email-taken"}`})
+	expect.Equal(t, "requests and outcome", fmt.Sprint(len(keys), sursa.OutcomeOf(err)), "1 not applied")
 }
