@@ -1,0 +1,140 @@
+//go:build gateways
+
+package gateways_test
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strconv"
+	"sync"
+	"testing"
+	"time"
+)
+
+// route is the first segment of a write's path.
+type route string
+
+const (
+	keyedRoute   route = "keyed"   // honours Idempotency-Key
+	unkeyedRoute route = "unkeyed" // runs every request
+	objectRoute  route = "objects" // a PUT creates an object only if it is absent, and a DELETE removes one
+)
+
+// workTime keeps requests in flight, so that a reload meets some.
+const workTime = 20 * time.Millisecond
+
+// entry is the ledger's record of one write.
+type entry struct{ arrivals, executions, faults int }
+
+// backend is the API behind the gateway.
+type backend struct {
+	server *httptest.Server
+
+	mu     sync.Mutex
+	ledger map[string]entry
+	keys   map[string]bool
+	served map[int]int // the number of write requests that each generation of the gateway passed on
+}
+
+func startBackend(t *testing.T) *backend {
+	b := &backend{ledger: map[string]entry{}, keys: map[string]bool{}, served: map[int]int{}}
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /ready", func(http.ResponseWriter, *http.Request) {})
+	mux.HandleFunc("/{route}/{id}", b.serveWrite)
+	b.server = httptest.NewServer(mux)
+	t.Cleanup(b.server.Close)
+	return b
+}
+
+func (b *backend) address() string { return b.server.Listener.Addr().String() }
+
+func (b *backend) entry(id string) entry {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.ledger[id]
+}
+
+func (b *backend) servedBy(generation int) int {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.served[generation]
+}
+
+func (b *backend) serveWrite(w http.ResponseWriter, r *http.Request) {
+	// net/http notices that the gateway has hung up only once the body has been read.
+	if _, err := io.Copy(io.Discard, r.Body); err != nil {
+		panic(http.ErrAbortHandler)
+	}
+	next, code := b.record(r, w.Header())
+	switch next {
+	case dieBeforeRunning, runAndDie:
+		panic(http.ErrAbortHandler) // the gateway sees what it would see of a crash: the connection closes with no reply
+	case runAndHang:
+		select {
+		case <-r.Context().Done():
+		case <-time.After(patience):
+		}
+		panic(http.ErrAbortHandler)
+	case answer, refuse:
+		time.Sleep(workTime)
+		reply(w, code)
+	}
+}
+
+// record enters a request in the ledger, and runs it unless its fault comes first. It returns the status of the reply.
+func (b *backend) record(r *http.Request, header http.Header) (step, int) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if generation, err := strconv.Atoi(r.Header.Get("X-Generation")); err == nil {
+		b.served[generation]++
+	}
+	e := b.ledger[r.PathValue("id")]
+	e.arrivals++
+	next, code := fault(r.URL.Query().Get("fault")).step(e.arrivals), http.StatusUnauthorized
+	if next != answer {
+		e.faults++
+	}
+	if next != refuse && next != dieBeforeRunning {
+		code = b.run(r, &e, header)
+	}
+	b.ledger[r.PathValue("id")] = e
+	return next, code
+}
+
+func (b *backend) run(r *http.Request, e *entry, header http.Header) int {
+	if key := r.Header.Get("Idempotency-Key"); key != "" && route(r.PathValue("route")) == keyedRoute {
+		if b.keys[key] {
+			header.Set("Idempotent-Replayed", "true")
+			return http.StatusCreated
+		}
+		b.keys[key] = true
+	}
+	switch {
+	case r.Method == http.MethodPut && e.executions > 0:
+		return http.StatusPreconditionFailed
+	case r.Method == http.MethodDelete && e.executions > 0:
+		return http.StatusNotFound
+	}
+	e.executions++
+	if r.Method == http.MethodDelete {
+		return http.StatusNoContent
+	}
+	return http.StatusCreated
+}
+
+func reply(w http.ResponseWriter, code int) {
+	switch code {
+	case http.StatusNoContent:
+		w.WriteHeader(code)
+	case http.StatusCreated:
+		w.Header().Set("Content-Type", "application/json")
+		w.WriteHeader(code)
+		_, _ = io.WriteString(w, `{"id":"made"}`)
+	default:
+		w.Header().Set("Content-Type", "application/problem+json")
+		w.WriteHeader(code)
+		_, _ = fmt.Fprintf(w, `{"type":"/problems/%d"}`, code) //nolint:gosec // A number cannot carry a script.
+	}
+}
