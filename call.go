@@ -14,8 +14,9 @@ import (
 
 // call is one logical call, from its request to its error. One goroutine owns it.
 type call struct {
-	req request
-	key string // of the next attempt; only ActionRetryNewKey makes it differ from the request's
+	loop *loop
+	req  request
+	key  string // of the next attempt; only ActionRetryNewKey makes it differ from the request's
 
 	ledger    judge.Ledger
 	firstSent time.Time
@@ -42,9 +43,24 @@ type call struct {
 
 // newCall returns a call whose request is yet to be built.
 func (e *engine) newCall(cred *credential.Credential) *call {
-	c := new(call)
+	c, ok := e.calls.Get().(*call)
+	if !ok {
+		c = new(call)
+		c.loop = newLoop(c.step)
+	}
 	c.req.engine, c.req.credential = e, cred
 	return c
+}
+
+// recycle takes back a call that has ended. Nothing that outlives a call, such as its error or a send,
+// points into it. A call is large, and allocating each one would make a small call a sixth slower.
+func (c *call) recycle() {
+	calls := c.req.engine.calls
+	if c.reply.handedOver == nil {
+		c.req.body.Stream.End() // in case the call never ran
+	}
+	*c = call{loop: c.loop}
+	calls.Put(c)
 }
 
 // run makes the call inside its hooks, and says what came of it.

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/sursa-go/sursa/internal/credential"
 	"github.com/sursa-go/sursa/internal/endpoint"
@@ -163,6 +164,7 @@ func (c *Client) Do(ctx context.Context, method, path string, in, out any, opts 
 func (c *Client) send(ctx context.Context, req endpoint.Request, out any, opts []CallOption) error {
 	c = c.orUnusable()
 	call := c.engine.newCall(c.credential)
+	defer call.recycle()
 	if ctx == nil {
 		ctx = context.Background()
 		call.req.refuse(errNilContext)
@@ -182,7 +184,7 @@ func (c *Client) orUnusable() *Client {
 	}
 	protocol, _ := Protocol{}.complete() // the conventions are valid
 	return &Client{
-		engine:     &engine{protocol: protocol, unusable: errors.New("the Client is nil or zero: make it with NewClient")},
+		engine:     &engine{protocol: protocol, calls: new(sync.Pool), unusable: errors.New("the Client is nil or zero: make it with NewClient")},
 		credential: new(credential.Credential),
 	}
 }

@@ -20,7 +20,7 @@ import (
 
 // retry makes the call's attempts. What came of them is in its ledger.
 func (c *call) retry(ctx context.Context) {
-	switch err := repeat(ctx, &c.req, c); {
+	switch err := c.loop.repeat(ctx, &c.req); {
 	case ctx.Err() != nil && (err != nil || c.ledger.Unfinished()):
 		c.stop(cause.OfContext(ctx), judge.ForNow)
 	case err != nil:
@@ -82,23 +82,33 @@ func timeLeft(ctx context.Context) time.Duration {
 	return forever
 }
 
-// A stepper is given the request for each attempt, with its body at the start.
-type stepper interface {
-	step(*http.Request) backoff.Decision
+// loop has go-retryablehttp repeat a step. It has no CloseIdleConnections, which the library would call after a failure.
+type loop struct {
+	step  func(*http.Request) backoff.Decision // is given each attempt's request, with its body at the start
+	again bool
+
+	client   retryablehttp.Client
+	request  retryablehttp.Request
+	original http.Request
+	noHeader http.Header
+	blank    http.Response
 }
 
-// repeat has go-retryablehttp rewind the body, take the step, and sleep for as long
-// as the step chose. It fails only if the body cannot be opened or the context ends.
-func repeat(ctx context.Context, r *request, s stepper) error {
-	l := &loop{stepper: s}
-	l.http.Transport = l
+func newLoop(step func(*http.Request) backoff.Decision) *loop {
+	l := &loop{step: step, noHeader: http.Header{}, blank: http.Response{Body: http.NoBody}}
 	// Not retryablehttp.NewClient, which logs to stderr. The step keeps the count of attempts.
-	l.HTTPClient, l.RetryMax = &l.http, math.MaxInt
-	l.CheckRetry = func(context.Context, *http.Response, error) (bool, error) { return l.again, nil }
-	l.Backoff = func(wait, _ time.Duration, _ int, _ *http.Response) time.Duration { return wait }
+	l.client.HTTPClient, l.client.RetryMax = &http.Client{Transport: l}, math.MaxInt
+	l.client.CheckRetry = func(context.Context, *http.Response, error) (bool, error) { return l.again, nil }
+	l.client.Backoff = func(wait, _ time.Duration, _ int, _ *http.Response) time.Duration { return wait }
+	return l
+}
 
+// repeat has the library rewind the body, take the step, and sleep for as long as the
+// step chose. It fails only if the body cannot be opened or the context ends.
+func (l *loop) repeat(ctx context.Context, r *request) error {
+	defer func() { l.request, l.original = retryablehttp.Request{}, http.Request{} }() // the loop outlives the call
 	// Each attempt adds the headers, since http.Client would copy them each time.
-	l.original = *(&http.Request{Header: http.Header{}}).WithContext(ctx)
+	l.original = *(&http.Request{Header: l.noHeader}).WithContext(ctx)
 	r.outgoing(&l.original)
 	l.request.Request = &l.original
 	var err error
@@ -109,28 +119,14 @@ func repeat(ctx context.Context, r *request, s stepper) error {
 		err = l.request.SetBody(r.body.Data)
 	}
 	if err == nil {
-		_, err = l.Do(&l.request) //nolint:bodyclose // RoundTrip returns no body
+		_, err = l.client.Do(&l.request) //nolint:bodyclose // RoundTrip returns no body
 	}
 	return err
-}
-
-// loop is go-retryablehttp's client and request, in one allocation. It has no
-// CloseIdleConnections, which the library would call after a failure.
-type loop struct {
-	retryablehttp.Client
-	http     http.Client
-	request  retryablehttp.Request
-	original http.Request
-	blank    http.Response
-
-	stepper
-	again bool
 }
 
 // RoundTrip takes the step. Its response is blank, so that http.Client finds no redirect to follow.
 func (l *loop) RoundTrip(req *http.Request) (*http.Response, error) {
 	next := l.step(req)
-	l.again, l.RetryWaitMin = next.Retry, next.Wait // which the library passes to Backoff
-	l.blank.Body = http.NoBody
+	l.again, l.client.RetryWaitMin = next.Retry, next.Wait // which the library passes to Backoff
 	return &l.blank, nil
 }

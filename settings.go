@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/sursa-go/sursa/internal/credential"
@@ -26,6 +27,7 @@ type engine struct {
 	logger     *slog.Logger
 	defaults   settings
 	pacer      *pace.Pacer // nil if pacing is off
+	calls      *sync.Pool  // of *call
 	unusable   error       // set if no constructor made it
 }
 
@@ -34,7 +36,7 @@ func newEngine(cfg *clientConfig, protocol Protocol) (*engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &engine{protocol: protocol, address: address, pacer: new(pace.Pacer)}
+	e := &engine{protocol: protocol, address: address, pacer: new(pace.Pacer), calls: new(sync.Pool)}
 	e.configure(cfg)
 	if cfg.httpClient == nil {
 		e.httpClient.Transport = transport.New()

@@ -126,6 +126,7 @@ func (t *tracker) send(ctx context.Context, c *call) (*http.Response, error) {
 
 // unplaced is the error of a request whose time ran out before it was known whether it repeats the write.
 func unplaced(ctx context.Context, c *call) error {
+	defer c.recycle()
 	ledger := judge.Open(c.req.kind)
 	ledger.Doubt()
 	return newCallError(c.req.info, ledger, cause.OfContext(ctx))
@@ -200,6 +201,7 @@ func (t *tracker) finish(given Receipt, theirs error) error {
 	}
 
 	doubt := t.reconsider(theirs != nil)
+	defer t.last.recycle() // any earlier ones are rare enough to be left to the garbage collector
 	if theirs == nil && t.ledger.Succeeded() {
 		return nil
 	}

@@ -113,7 +113,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	tracker := trackerOf(req.Context())
 	path, served := t.engine.address.Route(req.URL)
-	if !served || req.Method == http.MethodConnect || req.Header.Get("Upgrade") != "" {
+	if !served || req.Method == http.MethodConnect || wire.First(req.Header, "Upgrade") != "" {
 		if tracker != nil {
 			req = tracker.passages.note(req)
 		}
@@ -121,11 +121,6 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 
 	ctx, c := req.Context(), t.engine.newCall(t.scheme.Find(req.Header))
-	defer func() {
-		if c.reply.handedOver == nil {
-			c.req.body.Stream.End() // in case the call never ran
-		}
-	}()
 	d := description{adopted: req}
 	d.Method, d.Path = cmp.Or(req.Method, http.MethodGet), path
 	if tracker != nil {
@@ -137,8 +132,9 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	c.req.build(ctx, &d)
 	if c.req.track != nil {
-		return tracker.send(ctx, c)
+		return tracker.send(ctx, c) // which keeps the call
 	}
+	defer c.recycle()
 	c.req.setKey(redirectedFrom(req))
 	return c.relay(c.run(ctx))
 }
