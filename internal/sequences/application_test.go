@@ -1,0 +1,84 @@
+package sequences
+
+import (
+	"encoding/json"
+	"errors"
+	"net/http"
+	"testing"
+
+	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
+)
+
+const (
+	applicationKey = "order-1"
+	// maxCalls is more than any write needs, since a call that fails has used up a fault.
+	maxCalls = 12
+)
+
+// application makes one write in each run. Its clients do no pacing, so no run affects the next.
+type application struct {
+	setup
+	t       *testing.T
+	faults  []fault
+	network *network
+	client  *sursa.Client
+	http    *http.Client // with a sursa.Transport
+}
+
+func newApplication(t *testing.T, s setup) *application {
+	a := &application{setup: s, t: t, faults: catalogue(), network: new(network)}
+	opts := []sursa.ClientOption{
+		sursa.WithHTTPClient(&http.Client{Transport: a.network}),
+		sursa.WithRetryPolicy(sursa.RetryPolicy{MaxAttempts: s.maxAttempts()}),
+		sursa.WithoutPacing(),
+	}
+	sdk, err := sursa.NewTransport(s.protocol(), opts...)
+	expect.NoError(t, err)
+	a.http = &http.Client{Transport: sdk}
+	if s.way == transport {
+		a.http.CheckRedirect = followOnlyWrites
+	}
+	a.client, err = sursa.NewClient(append(opts, sursa.WithProtocol(s.protocol()), sursa.WithAPIKey("sk_test_sequences"))...)
+	expect.NoError(t, err)
+	return a
+}
+
+// run sends the write until it is applied or its error is final. If that leaves it
+// unknown, it is sent once more to the honest server, which a receipt must make safe.
+func (a *application) run(sequence []step) *run {
+	r := &run{situation: situation{setup: a.setup}, sequence: sequence, server: server{saved: map[string]answer{}}}
+	a.network.run = r
+	defer r.serveLate()
+
+	var receipt sursa.Receipt
+	for range maxCalls {
+		r.keyIsGiven = a.write == givenKey || receipt.Key != ""
+		first := len(r.sends)
+		c := a.call(r, receipt)
+		c.first, c.end = first, len(r.sends)
+		c.wasDone = r.server.done
+		r.calls = append(r.calls, c)
+
+		if r.closed || c.outcome == sursa.OutcomeApplied || c.outcome == sursa.OutcomeNotApplied && !c.retryable {
+			break
+		}
+		if e, ok := errors.AsType[*sursa.CallError](c.err); ok {
+			receipt = a.stored(e.Receipt)
+		}
+		// A Transport takes no receipt, so the application must know that a resend is harmless.
+		harmless := c.outcome == sursa.OutcomeNotApplied || a.deletes() || a.write == givenKey || receipt.Key != ""
+		if a.way == transport && !harmless {
+			break
+		}
+		r.closed = !c.retryable
+	}
+	return r
+}
+
+// stored returns the receipt as it comes back from a database.
+func (a *application) stored(receipt sursa.Receipt) (loaded sursa.Receipt) {
+	data, err := json.Marshal(receipt)
+	expect.NoError(a.t, errors.Join(err, json.Unmarshal(data, &loaded)))
+	return loaded
+}

@@ -1,0 +1,126 @@
+package sequences
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/sursa-go/sursa"
+)
+
+// audit returns the worst thing that is wrong with a run, or "" if nothing is.
+func audit(r *run) string {
+	if n := writes(r.sends); n > 1 {
+		return fmt.Sprintf("duplicate: the write was made %d times", n)
+	}
+	for _, check := range []func(*run, call) string{checkTruth, checkProof, checkRetries, checkAdvice} {
+		for i, c := range r.calls {
+			if problem := check(r, c); problem != "" {
+				return fmt.Sprintf("%s (call %d)", problem, i+1)
+			}
+		}
+	}
+	for i := range r.sends {
+		if hasKey := r.sends[i].key != ""; hasKey != r.keyed() {
+			return fmt.Sprintf("wrong key: it should be %t that send %d has one", r.keyed(), i+1)
+		}
+	}
+	if len(r.calls) == maxCalls || len(r.sends) == maxSends {
+		return "no end: the write is still being sent, although the server is honest"
+	}
+	return ""
+}
+
+func writes(sends []send) (n int) {
+	for i := range sends {
+		if sends[i].ran {
+			n++
+		}
+	}
+	return n
+}
+
+// covered returns the sends that a call speaks for. With a receipt, those of the earlier calls are among them.
+func (r *run) covered(c call) []send {
+	if r.way == transport {
+		return r.sends[c.first:c.end]
+	}
+	return r.sends[:c.end]
+}
+
+// checkTruth compares a call's outcome with the server's ledger.
+func checkTruth(r *run, c call) string {
+	switch {
+	case c.outcome == sursa.OutcomeApplied && !c.wasDone:
+		return `false "applied": the write had not been made`
+	case c.outcome == sursa.OutcomeNotApplied && writes(r.covered(c)) > 0:
+		return `false "not applied": the write was made`
+	case c.outcome != sursa.OutcomeNotApplied && errors.Is(c.err, sursa.ErrNotSent):
+		return fmt.Sprintf("false ErrNotSent: the outcome is %v", c.outcome)
+	}
+	return ""
+}
+
+// checkProof compares a call's outcome with what its sends proved, so that neither caution nor luck passes for truth.
+func checkProof(r *run, c call) string {
+	switch want := proven(r.covered(c)); {
+	case c.byStatus:
+		return ""
+	case c.outcome == want:
+		return checkSuccess(r, c)
+	case c.outcome == sursa.OutcomeUnknown:
+		return fmt.Sprintf(`needless "unknown": the sends proved %q`, want)
+	default:
+		return fmt.Sprintf("unproven %q: the sends add up to %q", c.outcome, want)
+	}
+}
+
+// checkSuccess keeps an error that says "applied" from passing for a success.
+func checkSuccess(r *run, c call) string {
+	if c.err == nil || c.first == c.end {
+		return ""
+	}
+	if last := r.sends[c.end-1]; last.step.fault == nil && last.verdict.proof == applied {
+		return "needless error: the last reply was the server's own success"
+	}
+	return ""
+}
+
+// proven adds up the proofs. Only a success clears a doubt.
+func proven(sends []send) sursa.Outcome {
+	outcome := sursa.OutcomeNotApplied
+	for i := range sends {
+		switch proof := sends[i].verdict.proof; {
+		case proof == applied, proof == gone && outcome == sursa.OutcomeUnknown:
+			return sursa.OutcomeApplied
+		case proof == nothing:
+			outcome = sursa.OutcomeUnknown
+		}
+	}
+	return outcome
+}
+
+// checkRetries checks that a call ends at a final reply, and that it is retryable after any other.
+func checkRetries(r *run, c call) string {
+	sends := r.sends[c.first:c.end]
+	if len(sends) == 0 {
+		if c.retryable {
+			return "wrong Retryable: the call was refused unsent"
+		}
+		return ""
+	}
+	last := len(sends) - 1
+	for i := range last {
+		if sends[i].verdict.sequel == final && r.way != trackRetrying {
+			return "needless retry: a send followed a final reply"
+		}
+	}
+	couldRepeat := r.write == unkeyedPost && c.outcome == sursa.OutcomeUnknown
+	// A 2xx that was handed over is final for its whole Track, even if the client then sends again.
+	handedOver := slices.ContainsFunc(sends, func(s send) bool { return s.reply.status/100 == 2 && s.verdict.sequel == final })
+	want := sends[last].verdict.sequel == again && !couldRepeat && !handedOver
+	if c.retryable != want && !c.byStatus {
+		return fmt.Sprintf("wrong Retryable: it should be %t", want)
+	}
+	return ""
+}
