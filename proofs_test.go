@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"strings"
 	"testing"
@@ -196,4 +197,14 @@ func TestErrNotSentEndsTheCall(t *testing.T) {
 		inner := through(t, failingFirst(newScript(t, drop).transport, 1)).Transport
 		equal(t, "outcome", sursa.OutcomeOf(send(t, unkeyed(), inner)), unknown)
 	})
+}
+
+func TestErrNotSentOnAResendOfNetHTTPsIsNoProof(t *testing.T) {
+	for _, body := range []any{1, nil} {
+		server := &inTurn{steps: steps{drop}}
+		s := deadPool(t, 1, server, server)
+		s.pool.DialContext = func(context.Context, string, string) (net.Conn, error) { return nil, sursa.ErrNotSent }
+		err := s.client(t).Do(t.Context(), "POST", "/v1/x", body, nil)
+		equal(t, "outcome and requests", fmt.Sprint(sursa.OutcomeOf(err), server.requests()), "unknown 1")
+	}
 }

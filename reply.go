@@ -123,25 +123,25 @@ func (r *reply) close() {
 
 // missing reports on a send that got no reply.
 func (r *reply) missing(err error) finding {
-	switch unreadable := r.send.UploadError(); {
-	case r.caller.Err() != nil:
-	case errors.Is(err, ErrNotSent):
-		return finding{reach: judge.NeverLeft, why: judge.InCaller, fault: r.redacted(err)}
-	case unreadable != nil:
-		return finding{why: judge.InCaller, fault: payload.Unreadable(unreadable)}
-	case !wire.IsValidHeader(r.send.Request.Header): // only a Transport's can be
-		fault := invalid(errors.New("the request has a header whose name or value is not valid: remove any control character"))
-		return finding{reach: judge.NeverLeft, why: judge.InCaller, fault: fault}
-	default:
-		r.send.CloseSuspects()
-	}
+	notSent := errors.Is(err, ErrNotSent)
 	setup := transport.SetupFault(err)
 	f := r.cut(cmp.Or(setup, err))
-	if setup != nil && f.why != judge.Cancelled {
-		f.why = judge.InSetUp
-	}
-	if r.send.Unprocessed(err) || errors.Is(err, ErrNotSent) {
+	if notSent && !r.send.FailedOnAResend() || r.send.Unprocessed(err) {
 		f.reach = judge.NeverLeft
+	}
+	switch unreadable := r.send.UploadError(); {
+	case f.why == judge.Cancelled:
+	case notSent:
+		f.why, f.fault = judge.InCaller, r.redacted(err)
+	case unreadable != nil:
+		f.why, f.fault = judge.InCaller, payload.Unreadable(unreadable)
+	case !wire.IsValidHeader(r.send.Request.Header): // only a Transport's can be
+		f.reach, f.why = judge.NeverLeft, judge.InCaller
+		f.fault = invalid(errors.New("the request has a header whose name or value is not valid: remove any control character"))
+	case setup != nil:
+		f.why = judge.InSetUp
+	default:
+		r.send.CloseSuspects()
 	}
 	return f
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -70,15 +71,15 @@ type tracker struct {
 
 	turn chan struct{} // full while a request, or finish, is using the fields below
 
-	ended    bool
-	model    *request // which a later request must repeat
-	ledger   judge.Ledger
-	attempts int
-	last     *call // nil until a write comes through
-	success  *call // the last that succeeded, whose reply may yet turn out to hold an error
-	cause    error // why the last call failed
-	returned error // the last error that the client above was given
-	refused  error // why a request was not taken for the write
+	ended     bool
+	model     *request // which a later request must repeat
+	ledger    judge.Ledger
+	attempts  int
+	last      *call   // nil until a write comes through
+	successes []*call // whose replies may yet turn out to hold an error
+	cause     error   // why the last call failed
+	returned  error   // the last error that the client above was given
+	refused   error   // why a request was not taken for the write
 }
 
 type trackerKey struct{}
@@ -187,7 +188,7 @@ func (t *tracker) record(c *call) {
 	}
 	t.last = c
 	if c.ledger.Succeeded() {
-		t.success = c
+		t.successes = append(t.successes, c)
 	}
 }
 
@@ -219,19 +220,31 @@ func (t *tracker) reconsider(functionFailed bool) (doubt error) {
 	case t.passages.has(followedRedirect):
 		t.ledger.Withdraw()
 		return errRedirectedAway
-	case t.success != nil:
-		found, again := t.success.review(functionFailed)
-		if again {
-			facts := t.success.facts(found)
-			facts.Disowned = true
-			t.ledger.Review(judge.Judge(facts))
-		}
-		return cause.Join(found.replyErr(), found.fault)
+	case len(t.successes) > 0:
+		return t.review(functionFailed)
 	case t.passages.has(laterWrite):
 		t.ledger.SentElsewhere()
 		return errSentElsewhere
 	}
 	return nil
+}
+
+// review has the judge look again at the replies that passed for a success, unless the last one stands.
+func (t *tracker) review(functionFailed bool) (doubt error) {
+	var verdicts []judge.Verdict
+	for _, c := range slices.Backward(t.successes) {
+		found, again := c.review(functionFailed)
+		if !again {
+			return doubt
+		}
+		facts := c.facts(found)
+		facts.Disowned = true
+		verdicts = append(verdicts, judge.Judge(facts))
+		doubt = cmp.Or(doubt, cause.Join(found.replyErr(), found.fault))
+		functionFailed = true // on each earlier reply, since it sent the write again
+	}
+	t.ledger.Review(verdicts)
+	return doubt
 }
 
 // withoutWrite is the result of a Track through which no write came.

@@ -96,7 +96,7 @@ func Hide(err, target error) error { return &hiding{err, target} }
 type hiding struct{ err, hidden error }
 
 func (h *hiding) Error() string        { return h.err.Error() }
-func (h *hiding) Is(target error) bool { return target != h.hidden && errors.Is(h.err, target) } //nolint:errorlint // the very error is meant
+func (h *hiding) Is(target error) bool { return target != h.hidden && errors.Is(h.err, target) }
 func (h *hiding) As(target any) bool   { return errors.As(h.err, target) }
 
 // AnyRecent reports whether match is true of one of the errors that Join has joined, leaving out the earlier ones.

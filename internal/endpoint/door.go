@@ -7,7 +7,7 @@ type Door[O any] struct{ send *Sender[O] } // a pointer keeps the Client compara
 // NewDoor returns a door to send.
 func NewDoor[O any](send Sender[O]) Door[O] { return Door[O]{&send} }
 
-func (d Door[O]) open() Sender[O] { return *d.send }
+func (d Door[O]) open() Sender[O] { return *d.send } //nolint:unused // SenderOf calls it through an interface
 
 // SenderOf returns the sender of a client that NewClient has made.
 func SenderOf[O any](client interface{ open() Sender[O] }) Sender[O] { return client.open() }

@@ -1,5 +1,7 @@
 package judge
 
+import "slices"
+
 // Ledger adds up the verdicts on the sends of one write, within a call or over the
 // calls of a Track. Doubt never clears, except by a later proof that the write happened.
 type Ledger struct {
@@ -85,9 +87,9 @@ func (l *Ledger) RefusedAnother() {
 	}
 }
 
-// Review enters a second verdict on the send that succeeded.
-func (l *Ledger) Review(v Verdict) {
-	if v.Outcome != Applied {
+// Review enters a second verdict on each send that succeeded. One proof is enough.
+func (l *Ledger) Review(verdicts []Verdict) {
+	if !slices.ContainsFunc(verdicts, func(v Verdict) bool { return v.Outcome == Applied }) {
 		l.Withdraw()
 	}
 }

@@ -35,6 +35,7 @@ type tally struct {
 	reused    bool // conn had been used before
 	sends     int  // since the last response began
 	answered  int  // the sends that led to that response
+	resending bool // net/http has set about another send, since the last got no answer
 	stopped   bool // the attempt was cancelled, to prevent another send
 }
 
@@ -65,6 +66,9 @@ func (s *Send) limitResends() {
 
 // rewind is the request's GetBody, which net/http calls before it sends a body again.
 func (s *Send) rewind() (io.ReadCloser, error) {
+	s.mu.Lock()
+	s.tally.resending = s.tally.sends > 0
+	s.mu.Unlock()
 	if s.seen().sends >= int(s.limit) {
 		return nil, errResendStopped
 	}
@@ -75,7 +79,7 @@ func (s *Send) rewind() (io.ReadCloser, error) {
 func (s *Send) getConn(string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.tally.dialed = true
+	s.tally.dialed, s.tally.resending = true, s.tally.sends > 0
 }
 
 func (s *Send) gotConn(info httptrace.GotConnInfo) {
@@ -121,6 +125,12 @@ func (s *Send) seen() tally {
 func (s *Send) Resent() bool {
 	t := s.seen()
 	return max(t.answered, t.sends) > 1
+}
+
+// FailedOnAResend reports whether an error came while net/http was sending the request again, so that it says nothing of the first send.
+func (s *Send) FailedOnAResend() bool {
+	t := s.seen()
+	return t.resending && t.sends > 0
 }
 
 // Unprocessed reports whether it is certain that no server acted on a request for
