@@ -41,7 +41,7 @@ func (c *call) awaitTurn(ctx context.Context) pace.Answer {
 		return pace.Send
 	}
 	if c.response.Attempts == 0 {
-		t.Key = pace.Key{Account: c.req.credential.KeyScope, Name: e.protocol.PacingScope(c.req.info.Path)}
+		t.Key = pace.Key{Account: c.req.account, Name: c.req.pacingScope()}
 		if policy.MaxAttempts > 1 {
 			t.MaxWait = policy.MaxRetryAfter
 		}
@@ -124,7 +124,7 @@ func (c *call) facts(f finding) judge.Send {
 	}
 	s.Reach, s.Status, s.Replayed = judge.Answered, c.response.StatusCode, c.response.Replayed
 	if e := f.apiErr; e != nil {
-		if classify := c.req.engine.protocol.Classify; classify != nil && s.Status >= 400 && f.body != judge.Cut {
+		if classify := c.req.engine.protocol.Classify; classify != nil && (s.Status >= 400 && f.body != judge.Cut || f.body == judge.Failure) {
 			s.Asked = judge.Action(classify(e))
 		}
 		s.HasCode, s.AsksToWait = e.Code != "", e.RetryAfter > 0

@@ -2,7 +2,6 @@ package sursa
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -25,7 +24,7 @@ func (r *request) setBody(ctx context.Context, d *description) (err error) {
 	}
 	switch {
 	case d.adopted != nil:
-		return cmp.Or(r.adoptBody(ctx), unless(len(r.config.extraFields) == 0, "WithExtraFields cannot change the request of another client: leave it out of Track"))
+		return r.adoptBody(ctx)
 	case isUpload && len(r.config.extraFields) == 0:
 		r.body, err = upload.payload()
 		return err

@@ -97,6 +97,8 @@ func (c *call) prepare(ctx context.Context) bool {
 		c.stop(cause.OfContext(ctx), judge.ForNow)
 	case err != nil:
 		c.stop(invalid(err), judge.ForGood)
+	default:
+		c.stop(c.saveReceipt(ctx), judge.ForGood)
 	}
 	return c.stopped == nil
 }

@@ -147,7 +147,8 @@ func (c *Client) Protocol() Protocol {
 // typed method.
 //
 // The path must already be escaped, and may have a query. It starts with the
-// protocol's PathPrefix, which is "/v1" for Sursa.
+// protocol's PathPrefix, which is "/v1" for Sursa. If the protocol has none, the
+// path "" is the base URL itself.
 //
 // The argument in is the request's body. It may be nil, a [RawBody], an
 // [Upload], or a value to encode as JSON.

@@ -15,7 +15,7 @@ import (
 type bytesReader struct{ out *[]byte }
 
 func (b bytesReader) read(r *reply) finding {
-	f := r.readAll()
+	f := r.readAll(acceptPages)
 	if f.body == judge.Usable {
 		*b.out = r.into.Body
 	}
@@ -30,13 +30,11 @@ type valueReader struct {
 }
 
 func (v *valueReader) read(r *reply) finding {
-	f := r.readAll()
-	switch {
-	case f.body != judge.Usable:
+	f := r.readAll(refusePages)
+	if f.body != judge.Usable {
 		return f
-	case r.isPage():
-		return htmlPage(r.into.StatusCode)
-	case v.out != nil:
+	}
+	if v.out != nil {
 		f = v.decode(r.req.info.Method, r.into)
 	}
 	// Do looks for an error only in JSON that it cannot use, since a resource of the caller's may have a field named "error".

@@ -64,7 +64,8 @@ type Protocol struct {
 	// surely the API's. If DecodeError is nil, any reply but an HTML page or a
 	// 408 counts as the API's.
 	DecodeError func(*APIError)
-	// Classify says what to do about a 4xx or 5xx. It is called after DecodeError.
+	// Classify says what to do about a 4xx, a 5xx, or a 2xx that Failed has
+	// reported. It is called after DecodeError.
 	//
 	// On many servers a 409 to a keyed request means "in progress", and a 422
 	// means that the key was used for a different request. So a keyed 409, and a
@@ -75,6 +76,21 @@ type Protocol struct {
 	// same name slow down together. The path is escaped, and the default name
 	// is its first segment after PathPrefix.
 	PacingScope func(path string) string
+
+	// Describe tells the SDK what a method and a path cannot, such as a key in
+	// the body, or which POSTs only read. It is asked once for each call. The
+	// request has the credential and the headers of [WithHeader], and under
+	// [Track] a POST, PUT, PATCH or DELETE has those of Track's options too.
+	//
+	// Describe must not change req or body, or read req.Body. The body is nil
+	// unless it is held in memory, which an [Upload] is not, and nor is one of
+	// over 1 MiB that has a GetBody.
+	Describe func(req *http.Request, body []byte) Route
+	// Failed reports whether a 2xx to a POST, PUT, PATCH or DELETE is a failure.
+	// If it is, DecodeError and Classify see it, and by default it is final with
+	// an unknown outcome. Such a reply is read whole for Failed, unless its
+	// [Route] is a Stream. One over 32 MiB has an unknown outcome.
+	Failed func(*Response) bool
 }
 
 // Action is what [Protocol.Classify] tells the SDK to do about an error reply.
@@ -111,6 +127,19 @@ const (
 	// it in the header. With a key in the body, the API's reply fails the call.
 	// In any other case this acts as ActionRetry.
 	ActionRetryNewKey
+	// ActionApplied is for a reply that says "already created under this key".
+	// The call ends, and a [Client] returns an error whose outcome is applied. It
+	// counts only on the API's reply to a keyed request, and otherwise acts as
+	// ActionFailUnknown. Do not use it for a conflict that a rival's write could
+	// have caused.
+	ActionApplied
+	// ActionReject says that nothing was done, whatever the status. The call
+	// fails. It does not clear the doubt about an earlier attempt.
+	ActionReject
+	// ActionThrottle says that nothing was done, whatever the status, because of
+	// a rate limit. The call is retried even if it has no key, and is paced as
+	// after a 429.
+	ActionThrottle
 )
 
 // complete returns a checked copy of p with the conventions filled in.

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/sursa-go/sursa/internal/judge"
@@ -55,19 +54,27 @@ func (relayReader) read(r *reply) finding {
 	switch {
 	case resp.StatusCode/100 != 2, !wire.MayHaveBody(r.req.info.Method, resp.StatusCode), resp.Body == http.NoBody:
 		return r.hold(r.readBody())
+	case r.req.route.Stream:
+		return r.handOver(nil, label)
+	case r.asksFailed():
+		return r.holdDocument(r.readBody())
 	case !wire.IsDocumentType(label, resp.ContentLength) || resp.ContentLength > payload.HeldSize:
 		return r.handOver(nil, label)
 	}
 	body, err := wire.ReadUpTo(resp.Body, resp.ContentLength, payload.HeldSize+1)
-	switch {
-	case err != nil:
-		return r.cut(err)
-	case len(body) > payload.HeldSize:
+	if err == nil && len(body) > payload.HeldSize {
 		return r.handOver(body, label)
-	case endsWithItsConnection(resp) && strings.Contains(label, "json") && isCutJSON(wire.Inflate(body, resp.Header)):
-		return r.cut(io.ErrUnexpectedEOF)
 	}
-	return r.hold(body, nil)
+	return r.holdDocument(body, err)
+}
+
+// holdDocument is hold for a 2xx, which may have been cut without a read error.
+func (r *reply) holdDocument(body []byte, readErr error) finding {
+	h := r.http.Header
+	if readErr == nil && endsWithItsConnection(r.http) && wire.IsJSONType(wire.MediaType(h)) && isCutJSON(wire.Inflate(body, h)) {
+		readErr = io.ErrUnexpectedEOF
+	}
+	return r.hold(body, readErr)
 }
 
 // endsWithItsConnection reports whether a body gives no read error when it is cut.
@@ -80,12 +87,16 @@ func isCutJSON(body []byte) bool { return len(body) > 0 && !wire.IsHTML(body) &&
 // hold keeps a body that has been read, so that the client above can read it again.
 func (r *reply) hold(body []byte, readErr error) finding {
 	r.into.Body = wire.Inflate(body, r.http.Header)
+	if len(r.into.Body) > wire.MaxBodySize && r.asksFailed() { // which would see only its start
+		readErr = wire.ErrBodyTooLarge
+	}
+	pages := refusePages
+	if !r.req.writes() {
+		pages = acceptPages
+	}
 	f := usable() // as a 304 to a read is, since the client above has the rest
 	if r.http.StatusCode != http.StatusNotModified || r.req.writes() {
-		f = r.inspect(readErr)
-	}
-	if f.body == judge.Usable && r.req.writes() && r.isPage() {
-		return htmlPage(r.http.StatusCode)
+		f = r.vet(r.inspect(readErr), pages)
 	}
 	if f.fault == nil {
 		_ = r.http.Body.Close()

@@ -162,11 +162,11 @@ func (r *reply) redacted(err error) error {
 	return transport.NewError(err, r.req.credential.Redact(err.Error()))
 }
 
-// readAll reads the whole body. It finds it usable only if the reply is a whole 2xx.
-func (r *reply) readAll() finding {
+// readAll reads the whole body. It finds it usable only if the reply is a whole 2xx that passes vet.
+func (r *reply) readAll(pages pageRule) finding {
 	var err error
 	r.into.Body, err = r.readBody()
-	return r.inspect(err)
+	return r.vet(r.inspect(err), pages)
 }
 
 func (r *reply) readBody() ([]byte, error) {
@@ -197,6 +197,29 @@ func (r *reply) inspect(readErr error) (f finding) {
 	}
 	return f
 }
+
+// asksFailed reports whether the protocol has a say on a 2xx.
+func (r *reply) asksFailed() bool {
+	return r.req.engine.protocol.Failed != nil && wire.IsWriteMethod(r.req.info.Method)
+}
+
+// vet looks for what makes a whole 2xx unusable to any reader: that it is a page, or that the protocol calls it a failure.
+func (r *reply) vet(f finding, pages pageRule) finding {
+	switch {
+	case f.body != judge.Usable:
+		return f
+	case pages == refusePages && r.isPage():
+		return htmlPage(r.into.StatusCode)
+	case r.asksFailed() && r.req.engine.protocol.Failed(new(*r.into)):
+		f = finding{body: judge.Failure, apiErr: r.apiError(r.into.Body)}
+		r.into.Body = f.apiErr.Body
+	}
+	return f
+}
+
+type pageRule bool
+
+const refusePages, acceptPages pageRule = false, true
 
 func (r *reply) isPage() bool { return wire.IsPage(r.into.Body, r.into.Header) }
 

@@ -10,6 +10,7 @@ import (
 	"reflect"
 	"time"
 
+	"github.com/sursa-go/sursa/internal/cause"
 	"github.com/sursa-go/sursa/internal/credential"
 	"github.com/sursa-go/sursa/internal/endpoint"
 	"github.com/sursa-go/sursa/internal/judge"
@@ -35,6 +36,8 @@ type request struct {
 	config     callConfig
 	info       Call
 	kind       judge.Request
+	route      Route
+	account    string // the key scope of the route's account, or else of the credential
 	adopted    *http.Request
 	track      *tracker
 	began      time.Time // when the call's timeout started, if it has one
@@ -62,14 +65,15 @@ func (r *request) build(ctx context.Context, d *description) {
 	r.adopted, r.track = d.adopted, d.track
 	r.info = Call{Method: d.Method, Path: d.Path, BaseURL: r.engine.address.String()}
 	r.kind = judge.Request{KeyInBody: d.KeyField != "", HasCodes: r.engine.protocol.DecodeError != nil}
+	r.refuse(cmp.Or(r.engine.unusable, r.config.apply(d.opts), r.setURL(d), r.setBody(ctx, d), r.setReader(d)))
+	r.describe(ctx)
+	if r.track != nil && r.route.ReadOnly && !r.config.readOnly {
+		r.dropOptions()
+	}
 	r.refuse(cmp.Or(
-		r.engine.unusable,
-		r.config.apply(d.opts),
-		r.setURL(d),
 		r.setEffect(d),
-		r.setBody(ctx, d),
-		r.setReader(d),
 		checkHeaders(r.config.headers[len(r.engine.defaults.headers):], &r.engine.protocol, r.credential),
+		unless(r.adopted == nil || len(r.config.extraFields) == 0, "WithExtraFields cannot change the request of another client: leave it out of Track"),
 	))
 	r.setName(d.Name)
 }
@@ -110,7 +114,7 @@ func (r *request) setName(typed string) {
 	if r.adopted != nil {
 		way = operationTransport
 	}
-	r.info.Operation = cmp.Or(typed, r.config.operation, way)
+	r.info.Operation = cmp.Or(typed, r.config.operation, cause.OneLine(cause.Clip(r.route.Name)), way)
 }
 
 func (r *request) setURL(d *description) (err error) {
@@ -126,7 +130,7 @@ func (r *request) setURL(d *description) (err error) {
 // setEffect settles whether the call writes. A typed method knows that for itself.
 func (r *request) setEffect(d *description) error {
 	switch method := d.Method; {
-	case wire.IsReadMethod(method) || d.ReadOnly:
+	case wire.IsReadMethod(method) || d.ReadOnly || r.route.ReadOnly && d.Name == "":
 		r.kind.Effect = judge.Reads
 	case method == http.MethodPut:
 		r.kind.Effect = judge.Replaces

@@ -119,6 +119,7 @@ type callConfig struct {
 	responseInto *Response
 	extraFields  map[string]any
 	readOnly     bool
+	receiptHooks []func(context.Context, Receipt) error
 }
 
 type (
@@ -208,11 +209,8 @@ func (c *callConfig) startingReceipt(keyScope string) (Receipt, error) {
 	case c.resend != nil:
 		r.FirstSent = *c.resend
 	}
-	switch {
-	case !c.receipt.isZero() && (c.givenKey != "" || c.resend != nil):
+	if !c.receipt.isZero() && (c.givenKey != "" || c.resend != nil) {
 		err = errors.New("WithReceipt already gives the key and the time of the first send: leave out WithIdempotencyKey and WithResend")
-	case c.receipt.Key != "":
-		err = checkKey(c.receipt.Key)
 	}
 	return r, err
 }

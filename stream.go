@@ -45,7 +45,7 @@ func (s streamReader) read(r *reply) finding {
 			return f
 		}}
 	}
-	if f := r.readAll(); f.body != judge.Usable {
+	if f := r.readAll(refusePages); f.body != judge.Usable {
 		return f
 	}
 	return notAStream(r)
@@ -54,9 +54,6 @@ func (s streamReader) read(r *reply) finding {
 // notAStream reports on a whole 2xx of another type.
 func notAStream(r *reply) finding {
 	got := r.into
-	if r.isPage() {
-		return htmlPage(got.StatusCode)
-	}
 	if e := r.errorInside(got.Body); e != nil {
 		return finding{apiErr: e}
 	}

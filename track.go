@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/sursa-go/sursa/internal/cause"
@@ -26,7 +27,8 @@ import (
 // 308, the write continues under the same idempotency key. A POST or PATCH with
 // no key is not sent again if it may have been applied. A second, different
 // write is refused with [ErrInvalidArgument]. Any POST to the Transport's
-// address counts as a write, even one that only fetches a token.
+// address counts as a write, even one that only fetches a token, unless the
+// protocol's [Route] says that it only reads.
 //
 // The outcome is unknown in these cases too:
 //
@@ -38,19 +40,37 @@ import (
 //   - The function failed after a 2xx that may hold a refusal, as a 200 from a
 //     gRPC or GraphQL server may.
 func Track(ctx context.Context, write func(context.Context) error, opts ...CallOption) error {
-	t := &tracker{opts: opts, start: time.Now(), turn: make(chan struct{}, 1)}
-	badArgument := t.config.apply(opts)
-	receipt, err := t.config.startingReceipt("")
-	t.ledger = receipt.ledger(judge.Request{})
+	t := &tracker{Context: ctx, opts: opts, start: time.Now(), turn: make(chan struct{}, 1)}
+	badArgument := t.readOptions()
+	t.ledger = t.given.ledger(judge.Request{})
 	if ctx == nil {
 		badArgument = cmp.Or(badArgument, errNilContext)
 	}
-	if err = cmp.Or(badArgument, unless(write != nil, "the function is nil: pass Track one that makes the write"), err); err != nil {
-		e := t.unsent(receipt, invalid(err))
-		e.IdempotencyKey = receipt.Key
+	if err := cmp.Or(badArgument, unless(write != nil, "the function is nil: pass Track one that makes the write")); err != nil {
+		e := t.unsent(t.given, invalid(err))
+		e.IdempotencyKey = t.given.Key
 		return e
 	}
-	return t.finish(receipt, write(withTracker(ctx, t)))
+	return t.finish(write(t))
+}
+
+// KeyFrom returns the idempotency key of the [Track] that made ctx, for you to put
+// in a request's body. It is the key that Track was given, or that of its receipt,
+// or else a random one that stays the same for that Track. Outside a Track,
+// KeyFrom returns "". The protocol must report the key in its [Route].
+func KeyFrom(ctx context.Context) string {
+	if ctx == nil {
+		return ""
+	}
+	t, ok := ctx.Value(keySourceKey{}).(*tracker)
+	switch {
+	case !ok:
+		return ""
+	case t.given.Key != "":
+		return t.given.Key
+	default:
+		return t.newKey()
+	}
 }
 
 var (
@@ -64,14 +84,20 @@ var (
 
 // tracker follows one write through the requests that a client makes for it.
 type tracker struct {
-	opts     []CallOption
-	config   callConfig // what the options say, without a Transport's defaults
-	start    time.Time
-	passages passages
+	context.Context // the caller's; the tracker is itself the context that the function gets
+
+	opts       []CallOption
+	operation  string
+	given      Receipt // what the options say of the key and of earlier sends
+	keyIsGiven bool    // by WithIdempotencyKey, and not by a receipt
+	start      time.Time
+	randomKey  atomic.Pointer[string]
+	passages   passages
 
 	turn chan struct{} // full while a request, or finish, is using the fields below
 
 	ended     bool
+	saved     saving
 	model     *request // which a later request must repeat
 	ledger    judge.Ledger
 	attempts  int
@@ -82,15 +108,57 @@ type tracker struct {
 	refused   error   // why a request was not taken for the write
 }
 
-type trackerKey struct{}
+type (
+	trackerKey   struct{} // finds the tracker that a request belongs to
+	keySourceKey struct{} // finds it for KeyFrom, which works below a Transport too
+)
 
-func withTracker(ctx context.Context, t *tracker) context.Context {
-	return context.WithValue(ctx, trackerKey{}, t)
+func (t *tracker) Value(key any) any {
+	switch key.(type) {
+	case trackerKey, keySourceKey:
+		return t
+	}
+	return t.Context.Value(key)
+}
+
+// belowTrack is a context whose requests belong to no Track.
+type belowTrack struct{ context.Context }
+
+func (b belowTrack) Value(key any) any {
+	if _, ok := key.(trackerKey); ok {
+		return nil
+	}
+	return b.Context.Value(key)
 }
 
 func trackerOf(ctx context.Context) *tracker {
 	t, _ := ctx.Value(trackerKey{}).(*tracker)
 	return t
+}
+
+// readOptions notes what Track must know before any request comes.
+func (t *tracker) readOptions() error {
+	if len(t.opts) == 0 {
+		return nil
+	}
+	var cfg callConfig
+	badOption := cfg.apply(t.opts)
+	given, err := cfg.startingReceipt("")
+	t.operation, t.given, t.keyIsGiven = cfg.operation, given, cfg.givenKey != ""
+	return cmp.Or(badOption, err)
+}
+
+// newKey returns the same random key each time.
+func (t *tracker) newKey() string {
+	if t.randomKey.Load() == nil {
+		t.randomKey.CompareAndSwap(nil, new(NewIdempotencyKey()))
+	}
+	return *t.randomKey.Load()
+}
+
+func (t *tracker) madeKey(key string) bool {
+	made := t.randomKey.Load()
+	return made != nil && *made == key
 }
 
 // send makes the call for one request of the write, or refuses a request that is not of that write.
@@ -170,7 +238,7 @@ func (t *tracker) admit(ctx context.Context, r *request) error {
 
 // repeats reports whether r is the same request as an earlier one.
 func (r *request) repeats(ctx context.Context, earlier *request) bool {
-	if r.info.Method != earlier.info.Method || r.url.String() != earlier.url.String() {
+	if r.info.Method != earlier.info.Method || r.url.String() != earlier.url.String() || !r.route.isFor(earlier.route) {
 		return false
 	}
 	same, err := r.body.Repeats(ctx, &earlier.body)
@@ -193,17 +261,17 @@ func (t *tracker) record(c *call) {
 }
 
 // finish returns Track's result, given the error of the caller's function.
-func (t *tracker) finish(given Receipt, theirs error) error {
+func (t *tracker) finish(theirs error) error {
 	t.turn <- struct{}{} // the function may have left a request running
 	defer func() { <-t.turn }()
 	t.ended = true
 	if t.last == nil {
-		return t.withoutWrite(given, theirs)
+		return t.withoutWrite(theirs)
 	}
 
 	doubt := t.reconsider(theirs != nil)
 	defer t.last.recycle() // any earlier ones are rare enough to be left to the garbage collector
-	if theirs == nil && t.ledger.Succeeded() {
+	if theirs == nil && (t.ledger.Succeeded() || t.ledger.Outcome() == judge.Applied) {
 		return nil
 	}
 	e := t.last.failure(t.ledger, cause.Join(doubt, t.cause, t.refused, t.retell(theirs)))
@@ -248,19 +316,22 @@ func (t *tracker) review(functionFailed bool) (doubt error) {
 }
 
 // withoutWrite is the result of a Track through which no write came.
-func (t *tracker) withoutWrite(given Receipt, theirs error) error {
+func (t *tracker) withoutWrite(theirs error) error {
+	given := t.given
 	if errors.Is(theirs, ErrNotSent) && !errors.As(theirs, new(*CallError)) {
 		return t.unsent(given, t.retell(theirs))
 	}
 	t.ledger.Withdraw()
 	// A write that went another way did not carry the key, which therefore protects nothing.
-	given.Key = t.config.receipt.Key
+	if t.keyIsGiven {
+		given.Key = ""
+	}
 	return t.unsent(given, cause.Join(errNoWrite, t.retell(theirs)))
 }
 
 func (t *tracker) unsent(given Receipt, reason error) *CallError {
-	e := newCallError(Call{Operation: cmp.Or(t.config.operation, operationTrack)}, t.ledger, reason)
-	e.Receipt, e.alone = given.after(t.ledger, t.start), t.config.givenKey != ""
+	e := newCallError(Call{Operation: cmp.Or(t.operation, operationTrack)}, t.ledger, reason)
+	e.Receipt, e.alone = given.after(t.ledger, t.start), t.keyIsGiven
 	return e
 }
 

@@ -15,8 +15,8 @@ import (
 // safe for concurrent use.
 //
 // It handles the requests whose URLs start with its protocol's address and
-// PathPrefix. Other requests, and upgrades such as WebSocket, pass through
-// unchanged.
+// PathPrefix. Other requests pass through unchanged. So do upgrades such as
+// WebSocket, and gRPC or Connect streams whose request has no GetBody.
 //
 // A write gets the key that was given to Track. If there is none, it keeps the
 // key in its own header, or else gets a random one. On a route that takes no
@@ -44,7 +44,8 @@ type Transport struct {
 // its Authorization header and any header that p.Authorize would set.
 // Credentials are kept out of errors and logs, and each has its own key scope
 // and pacing. If another transport refreshes a token or signs each attempt, put
-// it below this one, with WithHTTPClient.
+// it below this one with WithHTTPClient, or have the protocol give a [Route] with
+// an Account.
 //
 // It is an error to pass [WithAPIKey] or [WithProtocol]. The errors match
 // [ErrInvalidArgument].
@@ -100,7 +101,8 @@ func (t *Transport) CloseIdleConnections() {
 //
 // It also returns a CallError if the reply to a write would be misleading. One
 // such reply is a 2xx that is an HTML page. The other is a 4xx that follows an
-// attempt that may have been applied, unless the server replayed it.
+// attempt that may have been applied, unless the server replayed it or the
+// protocol answers it with [ActionApplied].
 //
 // An error reply, and a JSON or XML reply of up to 1 MiB, are read during the
 // attempt, so they are retried if they are cut off. Any other reply is passed
@@ -113,7 +115,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	tracker := trackerOf(req.Context())
 	path, served := t.engine.address.Route(req.URL)
-	if !served || req.Method == http.MethodConnect || wire.First(req.Header, "Upgrade") != "" {
+	if !served || isConversation(req) {
 		if tracker != nil {
 			req = tracker.passages.note(req)
 		}
@@ -125,18 +127,30 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	d.Method, d.Path = cmp.Or(req.Method, http.MethodGet), path
 	if tracker != nil {
 		markServed(ctx)
-		ctx = withTracker(ctx, nil) // a transport below must not take its own requests for the write
+		ctx = belowTrack{ctx} // a transport below must not take its own requests for the write
 		if !wire.IsReadMethod(d.Method) {
 			d.opts, d.track = tracker.opts, tracker
 		}
 	}
+	tracked := false
+	defer func() {
+		if !tracked { // a tracker keeps its calls
+			c.recycle()
+		}
+	}()
 	c.req.build(ctx, &d)
-	if c.req.track != nil {
-		return tracker.send(ctx, c) // which keeps the call
+	tracked = c.req.track != nil
+	if tracked {
+		return tracker.send(ctx, c)
 	}
-	defer c.recycle()
 	c.req.setKey(redirectedFrom(req))
 	return c.relay(c.run(ctx))
+}
+
+// isConversation reports whether a request may go on for as long as its reply does, so that it cannot be held or sent again.
+func isConversation(req *http.Request) bool {
+	isStream := req.GetBody == nil && req.Body != nil && req.Body != http.NoBody && wire.IsRPCStreamType(wire.MediaType(req.Header))
+	return isStream || req.Method == http.MethodConnect || wire.First(req.Header, "Upgrade") != ""
 }
 
 func closeBody(req *http.Request) {

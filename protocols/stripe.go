@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/wire"
 )
 
 // Stripe returns the rules of Stripe's v1 API, where every POST takes a key for 24
@@ -19,6 +20,9 @@ import (
 //     request ends the call with an unknown outcome.
 //   - For any other error, the Stripe-Should-Retry header is obeyed.
 //
+// Each connected account, named by Stripe-Account or Stripe-Context, has its own
+// key scope and pacing. A Describe of your own replaces that.
+//
 // An error's Code is Stripe's "code", or else its "type". Details is the whole error object.
 func Stripe() sursa.Protocol {
 	return sursa.Protocol{
@@ -30,7 +34,19 @@ func Stripe() sursa.Protocol {
 		KeyLifetime:     24 * time.Hour,
 		DecodeError:     decodeStripeError,
 		Classify:        classifyStripeError,
+		Describe:        describeStripe,
 	}
+}
+
+// describeStripe gives the account, which users store in a receipt's scope. Its form must never change.
+func describeStripe(req *http.Request, _ []byte) sursa.Route {
+	_, account := wire.Lookup(req.Header, "Stripe-Account")
+	_, context := wire.Lookup(req.Header, "Stripe-Context")
+	if account == "" && context == "" {
+		return sursa.Route{}
+	}
+	_, credential := wire.Lookup(req.Header, "Authorization")
+	return sursa.Route{Account: wire.Hash("stripe-account", credential, account, context)}
 }
 
 type stripeError struct {

@@ -75,7 +75,16 @@ func secretsIn(value string) []string {
 	return []string{token}
 }
 
-// keyScope is stored by users, so its form must never change.
+// Users store the scopes below in receipts, so their forms must never change.
+
+// AccountScope is the key scope of an account that a protocol has named.
+func AccountScope(address wire.Address, account string) string {
+	return wire.Hash("account-scope", address.Canonical(), account)
+}
+
+// OwnKeyScope is the scope of a key that a request carries itself. A server keeps such keys apart from those in a header.
+func OwnKeyScope(scope string) string { return wire.Hash("own-key-scope", scope) }
+
 func keyScope(address wire.Address, identity ...string) string {
 	return wire.Hash("key-scope", append([]string{address.Canonical()}, identity...)...)
 }

@@ -91,6 +91,7 @@ const (
 	Empty                     // it is empty by its status, and the call needs a value
 	Document                  // it is whole JSON or XML that the call cannot use
 	ErrorDocument             // likewise, and it has an "error" or "errors" at its top level
+	Failure                   // the protocol says that it is one, although the status is 2xx
 	Unseen                    // it was handed over, and the SDK did not see all of it
 )
 
@@ -105,4 +106,7 @@ const (
 	ActionRetry
 	ActionWait
 	ActionRetryNewKey
+	ActionApplied
+	ActionReject
+	ActionThrottle
 )

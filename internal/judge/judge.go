@@ -48,13 +48,14 @@ func (s Send) succeeded() bool {
 	case s.Status/100 == 2, s.Status == http.StatusNotModified && s.Effect == Reads:
 		return s.Body == Usable
 	default: // the object is gone, after a DELETE that may have worked
-		return s.Status == http.StatusNotFound && s.fromAPI() && s.Body != TooLarge && s.Effect == Deletes && s.Key == NoKey && s.followsDoubt()
+		gone := s.Status == http.StatusNotFound && s.fromAPI() && s.Body != TooLarge && !s.saysNothingWasDone()
+		return gone && s.Effect == Deletes && s.Key == NoKey && s.followsDoubt()
 	}
 }
 
 func (s Send) provesApplied() bool {
 	switch {
-	case s.succeeded():
+	case s.succeeded(), s.isWhole() && s.action() == ActionApplied:
 		return true
 	case !s.isWhole() || s.Status/100 != 2 || s.HasCode:
 		return false
@@ -73,6 +74,8 @@ func (s Send) provesNotApplied() bool {
 		return true
 	case !s.isWhole() || s.Resent || s.action() == ActionWait || s.action() == ActionFailUnknown:
 		return false
+	case s.saysNothingWasDone():
+		return true
 	case s.Status/100 == 3: // but not 302 or 303, which are how a server says "done, now look here"
 		return s.Status == http.StatusMovedPermanently || s.Status == http.StatusTemporaryRedirect || s.Status == http.StatusPermanentRedirect
 	case s.Status/100 != 4:
@@ -83,6 +86,8 @@ func (s Send) provesNotApplied() bool {
 		return s.isFromTheDoor() && !s.mayBeAboutTheKey()
 	}
 }
+
+func (s Send) saysNothingWasDone() bool { return s.Asked == ActionReject || s.Asked == ActionThrottle }
 
 // statusClientClosed says that someone gave up on a request that was already running.
 const statusClientClosed = 499

@@ -1,14 +1,19 @@
 package judge
 
-import "slices"
+import (
+	"net/http"
+	"slices"
+)
 
 // Ledger adds up the verdicts on the sends of one write, within a call or over the
 // calls of a Track. Doubt never clears, except by a later proof that the write happened.
 type Ledger struct {
-	request Request
-	state   state
-	stop    Stop
-	last    Reply
+	request   Request
+	state     state
+	stop      Stop
+	sent      bool
+	last      Reply
+	confirmed bool // the API has said that it holds the write, which no review can take back
 }
 
 type state uint8
@@ -42,13 +47,13 @@ func (l *Ledger) Doubt() {
 
 // Add enters the verdict on a send.
 func (l *Ledger) Add(v Verdict) {
-	l.last = v.Reply
+	l.sent, l.last = true, v.Reply
 	l.stop = ForGood
 	switch {
 	case v.Next == Succeed:
 		l.state = succeeded
 	case v.Outcome == Applied:
-		l.state = max(l.state, applied)
+		l.state, l.confirmed = max(l.state, applied), true
 	case v.Outcome == Unknown:
 		l.Doubt()
 	}
@@ -63,6 +68,10 @@ func (l *Ledger) Stop(s Stop) { l.stop = s }
 // Include enters a later call of the same write. A failed repeat does not undo a success.
 func (l *Ledger) Include(later Ledger) {
 	later.state = max(later.state, l.state)
+	later.confirmed = later.confirmed || l.confirmed
+	if !later.sent {
+		later.sent, later.last = l.sent, l.last
+	}
 	*l = later
 }
 
@@ -89,9 +98,24 @@ func (l *Ledger) RefusedAnother() {
 
 // Review enters a second verdict on each send that succeeded. One proof is enough.
 func (l *Ledger) Review(verdicts []Verdict) {
-	if !slices.ContainsFunc(verdicts, func(v Verdict) bool { return v.Outcome == Applied }) {
+	if !l.confirmed && !slices.ContainsFunc(verdicts, func(v Verdict) bool { return v.Outcome == Applied }) {
 		l.Withdraw()
 	}
+}
+
+// NotFound returns the ledger of a write in doubt that a look-up has not found, although it waited
+// for as long as the write could take to show. It is told whether the write was retryable, and its last reply.
+//
+// The key still guards against a wait that was too short, so it is kept unless the server may
+// have saved an answer under it, or holds it as in progress.
+func NotFound(retryable bool, last Reply) (l Ledger, keepsKey bool) {
+	refused := last.FromAPI && last.Status/100 == 4
+	mayPass := slices.Contains([]int{http.StatusRequestTimeout, http.StatusConflict, http.StatusTooManyRequests, statusClientClosed}, last.Status)
+	l.sent, l.last = true, last
+	if retryable || !refused || mayPass {
+		l.stop = ForNow
+	}
+	return l, !last.Replayed && (!refused || last.Status == http.StatusTooManyRequests)
 }
 
 // Outcome says whether the write happened. A read is never applied.

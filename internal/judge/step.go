@@ -5,8 +5,12 @@ import "net/http"
 // action is what Classify asked for, as far as the facts allow it.
 func (s Send) action() Action {
 	switch s.Asked {
-	case ActionDefault, ActionFail, ActionRetry, ActionWait:
+	case ActionDefault, ActionFail, ActionRetry, ActionWait, ActionReject, ActionThrottle:
 		return s.Asked
+	case ActionApplied:
+		if s.Key != NoKey && s.fromAPI() {
+			return s.Asked
+		}
 	case ActionRetryNewKey:
 		switch {
 		case s.Key == NoKey || !s.fromAPI(): // under a new key, a write that a gateway passed on would run again
@@ -32,6 +36,8 @@ func (s Send) next() Step {
 	switch action := s.action(); {
 	case action == ActionRetryNewKey:
 		return RetryNewKey
+	case action == ActionThrottle:
+		return Retry
 	case s.Replayed && s.Status/100 == 5: // a saved answer cannot change
 		return Fail
 	case action == ActionWait:
@@ -57,7 +63,7 @@ func (s Send) signal(next Step) Signal {
 		return Passed
 	case !s.isWhole():
 		return Failed
-	case s.Status == http.StatusTooManyRequests, s.Status == http.StatusServiceUnavailable && s.AsksToWait:
+	case s.Asked == ActionThrottle, s.Status == http.StatusTooManyRequests, s.Status == http.StatusServiceUnavailable && s.AsksToWait:
 		return Refused
 	case s.Status/100 == 2, s.serverFailed():
 		return Failed

@@ -15,6 +15,7 @@ type Address struct {
 	scheme, host string
 	path         string // escaped, without the prefix or a final "/"
 	text         string // the three fields above, joined
+	endpoint     string // the path as it was given, with any final "/"
 	prefix       string // what every route starts with, such as "/v1"
 }
 
@@ -31,7 +32,7 @@ func ParseAddress(name, text, prefix string) (Address, error) {
 		return Address{}, fmt.Errorf("%s has a query or fragment: remove it", name)
 	}
 	path := strings.TrimRight(strings.TrimSuffix(strings.TrimRight(u.EscapedPath(), "/"), prefix), "/")
-	return Address{scheme: u.Scheme, host: u.Host, path: path, text: u.Scheme + "://" + u.Host + path, prefix: prefix}, nil
+	return Address{scheme: u.Scheme, host: u.Host, path: path, text: u.Scheme + "://" + u.Host + path, endpoint: u.EscapedPath(), prefix: prefix}, nil
 }
 
 // String returns the address without the routes' prefix.
@@ -51,10 +52,14 @@ func canonicalHost(scheme, host string) string {
 	return strings.TrimSuffix(strings.ToLower(host), defaultPort)
 }
 
-// Join adds an escaped path and query. It does not use url.JoinPath, which
+// Join adds an escaped path and query. With no prefix, the path "" is the address itself. It
+// does not use url.JoinPath, which
 // resolves dot segments and drops a path that has a stray "%".
 func (a Address) Join(path, query string) (url.URL, error) {
-	if rest, ok := strings.CutPrefix(path, a.prefix); !ok || !strings.HasPrefix(rest, "/") {
+	whole := a.path + path
+	if path == "" && a.prefix == "" {
+		whole = a.endpoint
+	} else if rest, ok := strings.CutPrefix(path, a.prefix); !ok || !strings.HasPrefix(rest, "/") {
 		return url.URL{}, fmt.Errorf("the path must start with %q", a.prefix+"/")
 	}
 	if hasDotSegment(path) {
@@ -67,7 +72,7 @@ func (a Address) Join(path, query string) (url.URL, error) {
 		return url.URL{}, errors.New("the query is not escaped: build it with url.Values")
 	}
 
-	u := url.URL{Scheme: a.scheme, Host: a.host, RawPath: a.path + path, RawQuery: query}
+	u := url.URL{Scheme: a.scheme, Host: a.host, RawPath: whole, RawQuery: query}
 	// EscapedPath gives RawPath back only if that is a valid escaping of Path.
 	if u.Path, _ = url.PathUnescape(u.RawPath); u.EscapedPath() != u.RawPath {
 		return url.URL{}, errors.New("the path is not escaped: pass each ID in it through url.PathEscape")

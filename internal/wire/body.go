@@ -47,7 +47,7 @@ func ReadUpTo(r io.Reader, length, limit int64) ([]byte, error) {
 	return append(body, rest...), err
 }
 
-// Inflate returns as much of a body as can be inflated, within MaxBodySize. net/http
+// Inflate returns as much of a body as can be inflated, up to a byte over MaxBodySize. net/http
 // leaves a body compressed if the request asked for gzip by hand.
 func Inflate(body []byte, h http.Header) []byte {
 	if !isGzip(h) {
@@ -64,7 +64,7 @@ func inflate(body []byte) []byte {
 	} else if err != nil {
 		return nil
 	}
-	plain, _ := ReadUpTo(r, 0, MaxBodySize)
+	plain, _ := ReadUpTo(r, 0, MaxBodySize+1)
 	return plain
 }
 

@@ -72,9 +72,14 @@ func readXML(text []byte) (doc xmlOutline) {
 // A sequence of documents, such as NDJSON, may go on for ever unless it has a length.
 func IsDocumentType(mediaType string, length int64) bool {
 	if strings.Contains(mediaType, "json") {
-		return length >= 0 || !isSequenceType(mediaType)
+		return length >= 0 || IsJSONType(mediaType)
 	}
 	return strings.HasSuffix(mediaType, "/xml") || strings.HasSuffix(mediaType, "+xml")
+}
+
+// IsJSONType reports whether a media type is that of one JSON document.
+func IsJSONType(mediaType string) bool {
+	return strings.Contains(mediaType, "json") && !isSequenceType(mediaType)
 }
 
 func isSequenceType(mediaType string) bool {
