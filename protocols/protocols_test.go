@@ -117,3 +117,16 @@ func TestIETFServerThatMarksNoReplayTellsItsConflictsApartByCode(t *testing.T) {
 	keys, err := call(t, p, "POST", "/x", answer{status: 409, body: `{"type":"https://example.com/problems/email-taken"}`})
 	expect.Equal(t, "requests and outcome", fmt.Sprint(len(keys), sursa.OutcomeOf(err)), "1 not applied")
 }
+
+// Users store these scopes in receipts. Never change them.
+func TestStripesConnectedAccountsHaveTheirOwnScopes(t *testing.T) {
+	for want, opts := range map[string][]sursa.CallOption{
+		sursa.DeriveIdempotencyKey("key-scope", "http://api.test", "key"):  nil,
+		"5ccddd0d329620573558995af9612bc2abafbe26bfef0eb461ea79d28981e092": {sursa.WithHeader("Stripe-Account", "acct_1")},
+		"f9b8e9aefec9b533eade698ebe4f9e7e1a587ec9fc359b784c3ff39712351c08": {sursa.WithHeader("Stripe-Context", "acct_1")},
+	} {
+		_, err := call(t, protocols.Stripe(), "POST", "/v1/x", answer{status: 400}, opts...)
+		e, _ := errors.AsType[*sursa.CallError](err)
+		expect.Equal(t, "scope", e.Receipt.KeyScope, want)
+	}
+}

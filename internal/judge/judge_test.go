@@ -124,6 +124,16 @@ func TestVerdicts(t *testing.T) {
 		{"gone, says a gateway", send(status(404), unkeyedDelete, inDoubt), j.Unknown, j.Fail, j.Passed},
 		{"gone, under a key", send(status(404), code, effect(j.Deletes), inDoubt), j.NotApplied, j.Fail, j.Passed},
 
+		// What the protocol says.
+		{"a failure in a 200", send(status(200), body(j.Failure)), j.Unknown, j.Fail, j.Passed},
+		{"already created", send(status(409), code, asked(j.ActionApplied)), j.Applied, j.Fail, j.Passed},
+		{"that from a gateway", send(status(409), asked(j.ActionApplied)), j.Unknown, j.Fail, j.Passed},
+		{"that with no key", send(status(409), code, key(j.NoKey), asked(j.ActionApplied)), j.Unknown, j.Fail, j.Passed},
+		{"rejected", send(status(500), asked(j.ActionReject)), j.NotApplied, j.Fail, j.Passed},
+		{"rejected at net/http's resend", send(status(500), asked(j.ActionReject), resent), j.Unknown, j.Fail, j.Passed},
+		{"throttled", send(status(200), body(j.Failure), asked(j.ActionThrottle)), j.NotApplied, j.Retry, j.Refused},
+		{"throttled, and not gone", send(status(404), code, unkeyedDelete, inDoubt, asked(j.ActionThrottle)), j.NotApplied, j.Retry, j.Refused},
+
 		// The key moves only on the API's reply, and only in the header.
 		{"a saved conflict", send(status(409), code, asked(j.ActionRetryNewKey)), j.NotApplied, j.RetryNewKey, j.Passed},
 		{"that from a gateway", send(status(409), asked(j.ActionRetryNewKey)), j.Unknown, j.Retry, j.Passed},
