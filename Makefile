@@ -24,8 +24,19 @@ race:
 contract: tools/node_modules ## Check every typed method against gen/openapi.yaml, with Prism. Needs Node.
 	go test -count=1 -tags contract ./gen
 
-interop: $(foreach s,express nest stripe workos,interop/$(s)/node_modules) ## Count what servers that others wrote have stored, under faults. Needs Node.
+# The tests run moto, a mock of AWS, from here. To use your own, set MOTO_SERVER to its absolute path.
+MOTO         := .cache/moto
+MOTO_VERSION := 5.1.22
+interop: $(foreach s,express nest stripe workos,interop/$(s)/node_modules) $(if $(MOTO_SERVER),,$(MOTO)/bin/moto_server) ## Count what servers that others wrote have stored, under faults. Needs Node, and micromamba or Python.
 	cd interop && go test -count=1 -v ./...
+
+$(MOTO)/bin/moto_server:
+	rm -rf $(MOTO)
+	if command -v micromamba >/dev/null; then \
+		micromamba create -y -q -p "$(CURDIR)/$(MOTO)" -c conda-forge moto=$(MOTO_VERSION) flask flask-cors python=3.12; \
+	else \
+		python3 -m venv $(MOTO) && $(MOTO)/bin/pip install -q 'moto[server]==$(MOTO_VERSION)'; \
+	fi
 
 gateways: ## Count duplicates and false outcomes behind real proxies. Needs nginx, HAProxy and Caddy.
 	cd interop && go test -count=1 -v -tags gateways ./gateways

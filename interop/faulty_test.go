@@ -17,12 +17,13 @@ import (
 type fault int
 
 const (
-	none      fault = iota
-	lost            // the request is passed on, and its reply dropped
-	cut             // half of the reply arrives
-	delayed         // the reply comes after the client has given up
-	throttled       // the proxy answers 429 itself
-	signIn          // the proxy answers 200 with a page
+	none         fault = iota
+	lost               // the request is passed on, and its reply dropped
+	cut                // half of the reply arrives
+	delayed            // the reply comes after the client has given up
+	throttled          // the proxy answers 429 itself
+	signIn             // the proxy answers 200 with a page
+	rateExceeded       // the proxy answers with the 400 by which AWS throttles, since moto has no limits
 )
 
 // faultPlan gives the fault for the nth request, from 0, of a write.
@@ -69,6 +70,10 @@ func startFaultyProxy(t *testing.T, upstream string, plan faultPlan) string {
 		switch f {
 		case throttled:
 			w.WriteHeader(http.StatusTooManyRequests)
+		case rateExceeded:
+			w.Header().Set("Content-Type", "application/x-amz-json-1.0")
+			w.WriteHeader(http.StatusBadRequest)
+			_, _ = io.WriteString(w, `{"__type":"com.amazon.coral.availability#ThrottlingException","message":"Rate exceeded"}`)
 		case signIn:
 			_, _ = io.WriteString(w, "<html>Sign in</html>")
 		default:

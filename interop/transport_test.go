@@ -18,6 +18,8 @@ type counterpart struct {
 	start func(*testing.T) (addr string, stored func() []string)
 	// connect returns the client's call that creates an object.
 	connect func(t *testing.T, url string, via *http.Client) create
+	// lookup, if it is set, lets the application settle a write whose outcome is unknown.
+	lookup func(url string, via *http.Client, write int) sursa.Lookup
 }
 
 type create func(ctx context.Context, write int) error
@@ -48,17 +50,24 @@ func (c counterpart) run(t *testing.T, writes int, plan faultPlan, withTransport
 		wg.Go(func() {
 			defer func() { <-slots }()
 			write := func(ctx context.Context) error { return create(ctx, i) }
-			if withTransport {
-				told[i] = tracked(t.Context(), write)
-			} else {
+			switch {
+			case !withTransport:
 				told[i] = untracked(t.Context(), write)
+			case c.lookup == nil:
+				told[i] = tracked(t.Context(), write)
+			default:
+				told[i] = settled(t.Context(), write, c.lookup(url, via, i))
 			}
 		})
 	}
 	wg.Wait()
+	return tallyOf(told, stored())
+}
 
+// tallyOf takes the outcome of each write, in order, and the ref of each object that the server holds.
+func tallyOf(told []sursa.Outcome, stored []string) tally {
 	counts := map[string]int{}
-	for _, name := range stored() {
+	for _, name := range stored {
 		counts[name]++
 	}
 	var total tally
@@ -78,6 +87,14 @@ func tracked(ctx context.Context, write func(context.Context) error) sursa.Outco
 	err := sursa.Track(ctx, write)
 	if e, ok := errors.AsType[*sursa.CallError](err); ok && e.Retryable {
 		err = sursa.Track(ctx, write, sursa.WithReceipt(e.Receipt))
+	}
+	return sursa.OutcomeOf(err)
+}
+
+func settled(ctx context.Context, write func(context.Context) error, lookup sursa.Lookup) sursa.Outcome {
+	err := sursa.Settle(ctx, sursa.Track(ctx, write), lookup)
+	if e, ok := errors.AsType[*sursa.CallError](err); ok && e.Retryable {
+		err = sursa.Settle(ctx, sursa.Track(ctx, write, sursa.WithReceipt(e.Receipt)), lookup)
 	}
 	return sursa.OutcomeOf(err)
 }

@@ -6,9 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/protocols"
 )
 
@@ -67,4 +71,50 @@ func workOS(r route, tries int) counterpart {
 			}
 		},
 	}
+}
+
+// findOrganisation reports whether an organisation has exactly that name. The search also matches a part of a name.
+func findOrganisation(ctx context.Context, via *http.Client, url, name string) (bool, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, url+"/organizations?limit=100&order=asc&search="+name, nil)
+	if err != nil {
+		return false, err
+	}
+	req.Header.Set("Authorization", "Bearer sk_test_default")
+	resp, err := via.Do(req)
+	if err != nil {
+		return false, err
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode != http.StatusOK {
+		return false, errors.New(resp.Status)
+	}
+	type named struct{ Name string }
+	var page struct {
+		Data []named
+		More struct{ After string } `json:"list_metadata"`
+	}
+	if err := json.NewDecoder(resp.Body).Decode(&page); err != nil {
+		return false, err
+	}
+	found := slices.Contains(page.Data, named{name})
+	if !found && page.More.After != "" {
+		return false, errors.New("the search has more than one page, so its first proves nothing")
+	}
+	return found, nil
+}
+
+func TestSettleLeavesNoOrganisationUnknown(t *testing.T) {
+	const writes, neverLetThrough = 200, 20
+	c := workOS(organisation, 1)
+	control, unsettled := c.run(t, writes, mixedFaults, false), c.run(t, writes, mixedFaults, true)
+	c.lookup = func(url string, via *http.Client, write int) sursa.Lookup {
+		return sursa.Lookup{Lag: 3 * time.Second, Find: func(ctx context.Context) (bool, error) {
+			return findOrganisation(ctx, via, url, ref(write))
+		}}
+	}
+	ours := c.run(t, writes, mixedFaults, true)
+	t.Logf("%d writes: with Settle %+v, with Track alone %+v, and without the SDK %+v", writes, ours, unsettled, control)
+	expect.Equal(t, "with Settle", ours, tally{stored: writes - neverLetThrough})
+	expect.Between(t, "unknown with Track alone", unsettled.unknown, writes/2, writes)
+	expect.Between(t, "duplicates without the SDK", control.duplicates, 1, writes)
 }
