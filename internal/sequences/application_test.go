@@ -1,10 +1,12 @@
 package sequences
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"net/http"
 	"testing"
+	"time"
 
 	"github.com/sursa-go/sursa"
 	"github.com/sursa-go/sursa/internal/expect"
@@ -49,22 +51,26 @@ func newApplication(t *testing.T, s setup) *application {
 func (a *application) run(sequence []step) *run {
 	r := &run{situation: situation{setup: a.setup}, sequence: sequence, server: server{saved: map[string]answer{}}}
 	a.network.run = r
-	defer r.serveLate()
+	defer func() { r.serveLate(time.Now().Add(lag)) }()
 
 	var receipt sursa.Receipt
 	for range maxCalls {
-		r.keyIsGiven = a.write == givenKey || receipt.Key != ""
-		first := len(r.sends)
-		c := a.call(r, receipt)
-		c.first, c.end = first, len(r.sends)
-		c.wasDone = r.server.done
-		r.calls = append(r.calls, c)
-
+		c := a.attempt(r, receipt)
+		if c.crashed {
+			receipt = r.stored
+			continue
+		}
+		if a.recovery == settles {
+			c = a.settle(r)
+		}
 		if r.closed || c.outcome == sursa.OutcomeApplied || c.outcome == sursa.OutcomeNotApplied && !c.retryable {
 			break
 		}
 		if e, ok := errors.AsType[*sursa.CallError](c.err); ok {
 			receipt = a.stored(e.Receipt)
+		}
+		if c.outcome == sursa.OutcomeNotApplied {
+			r.stored = receipt
 		}
 		// A Transport takes no receipt, so the application must know that a resend is harmless.
 		harmless := c.outcome == sursa.OutcomeNotApplied || a.deletes() || a.write == givenKey || receipt.Key != ""
@@ -74,6 +80,35 @@ func (a *application) run(sequence []step) *run {
 		r.closed = !c.retryable
 	}
 	return r
+}
+
+// attempt makes one call, and records it.
+func (a *application) attempt(r *run, receipt sursa.Receipt) call {
+	ctx := a.t.Context()
+	if a.mayCrash() {
+		ctx, r.kill = context.WithCancel(ctx)
+		defer r.kill()
+	}
+	// To the SDK, a key that the application puts into a body by itself is a given one.
+	r.keyIsGiven = a.write == givenKey || receipt.Key != "" || a.write == bodyKey && !a.tracked()
+	r.saves = nil
+	first := len(r.sends)
+
+	c := a.call(ctx, r, receipt)
+	c.first, c.end, c.since = first, len(r.sends), r.settled
+	c.given, c.saves = receipt, r.saves
+	c.wasDone = r.server.done
+	c.crashed = ctx.Err() != nil
+	r.calls = append(r.calls, c)
+	return c
+}
+
+// receiptOf returns the zero receipt if err has none.
+func receiptOf(err error) sursa.Receipt {
+	if e, ok := errors.AsType[*sursa.CallError](err); ok {
+		return e.Receipt
+	}
+	return sursa.Receipt{}
 }
 
 // stored returns the receipt as it comes back from a database.

@@ -10,11 +10,14 @@ import (
 
 // audit returns the worst thing that is wrong with a run, or "" if nothing is.
 func audit(r *run) string {
-	if n := writes(r.sends); n > 1 {
+	if n := writes(r.sends); n > 1 && r.write != unkeyedPut { // a second PUT changes nothing
 		return fmt.Sprintf("duplicate: the write was made %d times", n)
 	}
-	for _, check := range []func(*run, call) string{checkTruth, checkProof, checkRetries, checkAdvice} {
+	for _, check := range []func(*run, call) string{checkTruth, checkProof, checkRetries, checkAdvice, checkHook, checkSettle} {
 		for i, c := range r.calls {
+			if c.crashed {
+				continue
+			}
 			if problem := check(r, c); problem != "" {
 				return fmt.Sprintf("%s (call %d)", problem, i+1)
 			}
@@ -23,6 +26,9 @@ func audit(r *run) string {
 	for i := range r.sends {
 		if hasKey := r.sends[i].key != ""; hasKey != r.keyed() {
 			return fmt.Sprintf("wrong key: it should be %t that send %d has one", r.keyed(), i+1)
+		}
+		if r.sends[i].hasKeyHeader && r.write == bodyKey {
+			return fmt.Sprintf("wrong key: send %d has one in the header as well as in the body", i+1)
 		}
 	}
 	if len(r.calls) == maxCalls || len(r.sends) == maxSends {
@@ -40,12 +46,13 @@ func writes(sends []send) (n int) {
 	return n
 }
 
-// covered returns the sends that a call speaks for. With a receipt, those of the earlier calls are among them.
+// covered returns the sends that a call speaks for. With a receipt, those of the earlier calls are among them,
+// unless Settle has dealt with them.
 func (r *run) covered(c call) []send {
 	if r.way == transport {
 		return r.sends[c.first:c.end]
 	}
-	return r.sends[:c.end]
+	return r.sends[c.since:c.end]
 }
 
 // checkTruth compares a call's outcome with the server's ledger.
@@ -75,13 +82,19 @@ func checkProof(r *run, c call) string {
 	}
 }
 
-// checkSuccess keeps an error that says "applied" from passing for a success.
+// checkSuccess keeps an error that says "applied" from passing for a success, and the other way round.
 func checkSuccess(r *run, c call) string {
-	if c.err == nil || c.first == c.end {
+	if c.first == c.end {
 		return ""
 	}
-	if last := r.sends[c.end-1]; last.step.fault == nil && last.verdict.proof == applied {
+	switch last := r.sends[c.end-1]; {
+	case last.verdict.proof != applied:
+	case c.err != nil && last.step.fault == nil:
 		return "needless error: the last reply was the server's own success"
+	case c.err != nil && r.tracked() && last.reply == alreadyCreated():
+		return `needless error: Track's function takes "already created" for a success`
+	case c.err == nil && r.byClient() && last.reply.action == sursa.ActionApplied:
+		return `false success: "already created" leaves a Client without the value`
 	}
 	return ""
 }

@@ -31,6 +31,7 @@ type verdict struct {
 type situation struct {
 	setup
 	keyIsGiven bool // by the application or by its receipt, so another request may have used it
+	justSaved  bool // the receipt hook has been called, and nothing has been sent since
 }
 
 // A rule gives a fault's verdict.
@@ -49,7 +50,18 @@ const (
 	refusedStream
 	lost
 	cut
-	slow // the body comes a while after the headers
+	slow      // the body comes a while after the headers
+	crash     // the application dies, and never learns what came of the send
+	saveFails // the receipt hook fails, so this stands for a send that must not be made
+)
+
+// scope says which dialects a fault comes in. It keeps the extended set-ups from repeating the work of the basic ones.
+type scope string
+
+const (
+	everywhere   scope = "everywhere" // which is the default, except for a variant
+	basicOnly    scope = "basic"
+	extendedOnly scope = "extended"
 )
 
 // fault is one thing that can happen to a send.
@@ -61,7 +73,8 @@ type fault struct {
 	saved    bool             // the API saves the reply under the key, so it comes only under a key that has none yet
 	mayLag   bool             // the request may also run late
 	only     func(setup) bool // nil if the fault can come in every set-up
-	variant  bool             // another fault has the same verdict, and this one reaches it by another rule
+	scope    scope
+	variant  bool // another fault has the same verdict, and this one reaches it by another rule
 }
 
 // weight is how much of a sequence's length a fault takes. If a variant took one,
@@ -79,7 +92,7 @@ type timing string
 const (
 	before timing = "before" // the fault comes first, and the request never runs
 	after  timing = "after"  // the request runs, and the fault takes the place of its reply
-	late   timing = "late"   // the request runs once the application has given up or finished
+	late   timing = "late"   // the request runs once the application has given up or finished, or at the last moment that Settle waits for
 )
 
 // step is one place in a sequence.
@@ -90,10 +103,17 @@ type step struct {
 
 func (s step) String() string { return fmt.Sprintf("%s/%s", s.fault.name, s.timing) }
 
+func (f *fault) comesIn(s setup) bool {
+	if f.scope == basicOnly && s.isExtended() || f.scope == extendedOnly && !s.isExtended() {
+		return false
+	}
+	return f.only == nil || f.only(s)
+}
+
 // steps returns each way in which the fault can truthfully come. A fault that
 // proves nothing comes with every timing, and a proof only where it is true.
 func (f *fault) steps(at situation, key keyState) []step {
-	if f.only != nil && !f.only(at.setup) || f.saved && key != unused {
+	if !f.comesIn(at.setup) || f.saved && key != unused || f.breakage == saveFails && !at.justSaved {
 		return nil
 	}
 	switch proof := f.rule(at).proof; {

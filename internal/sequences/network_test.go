@@ -36,11 +36,15 @@ func (n *network) RoundTrip(req *http.Request) (*http.Response, error) {
 	if hasBody {
 		defer req.Body.Close()
 	}
+	key, err := n.keyOf(req)
+	if err != nil {
+		return nil, err
+	}
 	trace := httptrace.ContextClientTrace(req.Context())
 	conn := httptrace.GotConnInfo{Conn: new(connection)}
 
 	for isResend := false; len(n.run.sends) < maxSends; isResend = true {
-		breakage := n.nextBreakage()
+		breakage := n.run.nextBreakage()
 		// ErrNotSent comes from a wrapper above net/http, or on a resend from a dialer that needs a token.
 		if breakage != notSent || isResend {
 			trace.GetConn(req.URL.Host)
@@ -51,13 +55,17 @@ func (n *network) RoundTrip(req *http.Request) (*http.Response, error) {
 		if err := req.Context().Err(); err != nil {
 			return nil, err // this is how the SDK stops a resend that has no body
 		}
-		s := n.run.meet(req.Header.Get(keyHeader))
+		s := n.run.meet(key)
+		s.hasKeyHeader = req.Header.Get(keyHeader) != ""
 
 		text := refusedText
 		switch breakage {
 		case goAway:
 			text = goAwayText
 			conn = httptrace.GotConnInfo{Conn: new(connection)}
+		case crash:
+			n.run.kill()
+			return nil, req.Context().Err()
 		case refusedStream:
 			conn.Reused = true
 		default:
@@ -79,11 +87,13 @@ func (n *network) RoundTrip(req *http.Request) (*http.Response, error) {
 	return nil, errors.New("too many sends")
 }
 
-func (n *network) nextBreakage() breakage {
-	if r := n.run; len(r.sends) < len(r.sequence) && !r.closed {
-		return r.sequence[len(r.sends)].fault.breakage
+// keyOf returns the key from the one place where the server looks for it.
+func (n *network) keyOf(req *http.Request) (string, error) {
+	if n.run.write != bodyKey {
+		return req.Header.Get(keyHeader), nil
 	}
-	return intact
+	body, err := io.ReadAll(req.Body)
+	return keyIn(body), err
 }
 
 // deliver returns what net/http would for a send that it does not repeat.

@@ -38,6 +38,9 @@ func page(status int, label, body string) reply {
 // gateway is a gateway's error page, which no protocol takes for the API's.
 func gateway(status int) reply { return page(status, "text/html", "<html><body>nginx</body></html>") }
 
+// alreadyCreated is the one error that Track's function takes for a success.
+func alreadyCreated() reply { return coded(409, "already_created").classified(sursa.ActionApplied) }
+
 func (r reply) classified(action sursa.Action) reply {
 	r.action = action
 	return r

@@ -1,8 +1,10 @@
 package sequences
 
 import (
+	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/sursa-go/sursa"
 )
@@ -14,6 +16,11 @@ type run struct {
 	server   server
 	sends    []send
 	calls    []call
+
+	kill    context.CancelFunc // ends the call that is running
+	stored  sursa.Receipt      // all that outlives a crash
+	saves   []save
+	settled int // Settle has shown that none of sends[:settled] made the write
 
 	closed bool     // the application has had a final error, so no more faults come
 	fork   *opening // nil unless a longer sequence would have had a send to act on
@@ -28,9 +35,11 @@ type opening struct {
 // send is one trip of the request towards the server.
 type send struct {
 	answer
-	step step // its fault is nil if the server was honest
-	key  string
-	ran  bool // this very send made the write
+	step         step // its fault is nil if the server was honest
+	key          string
+	hasKeyHeader bool
+	ran          bool      // this very send made the write
+	due          time.Time // when it reaches the server, if it is late and still on its way
 }
 
 // call is what the application was told by one call.
@@ -39,20 +48,26 @@ type call struct {
 	err        error
 	outcome    sursa.Outcome
 	retryable  bool
-	byStatus   bool // a Transport handed a reply over, and the application drew its own conclusion
-	wasDone    bool // the server had made the write when the call returned
+	byStatus   bool          // a Transport handed a reply over, and the application drew its own conclusion
+	wasDone    bool          // the server had made the write when the call returned
+	since      int           // Settle had cleared the doubt of the sends before this one
+	given      sursa.Receipt // what the application made the call with
+	saves      []save
+	crashed    bool        // so the application was told nothing
+	settlement *settlement // nil unless the application called Settle
 }
 
 // meet lets the next fault, or else the honest server, deal with a send.
 func (r *run) meet(key string) *send {
 	n := len(r.sends)
 	r.sends = append(r.sends, send{key: key})
+	defer func() { r.justSaved = false }()
 	s := &r.sends[n]
 	if n >= len(r.sequence) || r.closed {
 		if n == len(r.sequence) && !r.closed {
 			r.fork = &opening{r.situation, r.server.state(key)}
 		}
-		s.answer = r.server.serve(s, r.deletes())
+		s.answer = r.server.serve(s, r.setup)
 		return s
 	}
 
@@ -60,10 +75,16 @@ func (r *run) meet(key string) *send {
 	f := s.step.fault
 	s.answer = answer{f.reply, f.rule(r.situation)}
 	if s.step.timing == after {
-		r.server.serve(s, r.deletes())
+		r.server.serve(s, r.setup)
+	}
+	if s.step.timing == late {
+		s.due = time.Now().Add(lag)
 	}
 	if f.saved {
 		r.server.save(key, s.answer)
+	}
+	if f.breakage == crash {
+		s.verdict.proof = nothing // whatever the reply proves, nobody has read it
 	}
 	if s.verdict.proof == gone {
 		r.server.done = true // someone else has deleted it, if no send of ours has
@@ -71,11 +92,19 @@ func (r *run) meet(key string) *send {
 	return s
 }
 
-// serveLate runs the requests that were still on their way.
-func (r *run) serveLate() {
+func (r *run) nextBreakage() breakage {
+	if len(r.sends) < len(r.sequence) && !r.closed {
+		return r.sequence[len(r.sends)].fault.breakage
+	}
+	return intact
+}
+
+// serveLate runs the late requests that are due by the given time.
+func (r *run) serveLate(by time.Time) {
 	for i := range r.sends {
-		if s := &r.sends[i]; s.step.timing == late {
-			r.server.serve(s, r.deletes())
+		if s := &r.sends[i]; !s.due.IsZero() && !s.due.After(by) {
+			s.due = time.Time{}
+			r.server.serve(s, r.setup)
 		}
 	}
 }
@@ -111,7 +140,14 @@ func (r *run) story() string {
 			}
 			fmt.Fprintf(&b, "  send with key %.8q: %s, which %s; made the write: %t\n", s.key, what, s.verdict.proof, s.ran)
 		}
+		if c.crashed {
+			fmt.Fprintf(&b, "call %d: crashed\n", i+1)
+			continue
+		}
 		fmt.Fprintf(&b, "call %d: %v; retryable: %t; error: %v\n", i+1, c.outcome, c.retryable, c.err)
+		if s := c.settlement; s != nil {
+			fmt.Fprintf(&b, "Settle: %v; retryable: %t; receipt: %+v; error: %v\n", sursa.OutcomeOf(s.err), sursa.IsRetryable(s.err), receiptOf(s.err), s.err)
+		}
 	}
 	return b.String()
 }

@@ -2,7 +2,8 @@
 // In a run, an application makes one write, and sends it again by its stored
 // receipt. Each send meets the next fault of the sequence, and the server is
 // honest once they are used up. What the application was told is then compared
-// with the server's ledger, and with what the replies proved.
+// with the server's ledger, and with what the replies proved. In some set-ups the
+// application can also crash at any send, and looks an unknown write up with Settle.
 //
 // The package uses only the public API, an in-memory network and the fake clock,
 // so a sequence always has the same result.

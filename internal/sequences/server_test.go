@@ -1,6 +1,9 @@
 package sequences
 
-const card = `{"id":"card_1"}`
+const (
+	cardID = `"id":"card_1"`
+	card   = `{` + cardID + `}`
+)
 
 // answer is a reply, with what it proves.
 type answer struct {
@@ -41,17 +44,20 @@ func (s *server) save(key string, a answer) {
 }
 
 // serve makes the write, unless it has a reply saved under the key or nothing is left to delete.
-func (s *server) serve(request *send, deletes bool) answer {
+func (s *server) serve(request *send, w setup) answer {
 	if saved, ok := s.saved[request.key]; ok {
 		return saved
 	}
-	if deletes && s.done {
+	switch {
+	case w.write == keyedDelete && s.done:
+		return answer{coded(404, "not_found"), verdict{notApplied, final}}
+	case w.write == unkeyedDelete && s.done:
 		return answer{coded(404, "not_found"), verdict{gone, final}}
 	}
 	request.ran = true
 	s.done = true
 	a := answer{document(201, card), verdict{applied, final}}
-	if deletes {
+	if w.deletes() {
 		a.reply = reply{status: 204}
 	}
 	s.save(request.key, a)

@@ -1,12 +1,8 @@
 package sequences
 
 import (
-	"encoding/json"
 	"fmt"
 	"net/http"
-	"strconv"
-
-	"github.com/sursa-go/sursa"
 )
 
 // way is how the application reaches the SDK.
@@ -28,42 +24,90 @@ const (
 	givenKey      write = "given-key"
 	unkeyedPost   write = "unkeyed-post"
 	unkeyedDelete write = "unkeyed-delete"
+	bodyKey       write = "body-key" // from KeyFrom under Track, and of the application's own making by Do
+	unkeyedPut    write = "unkeyed-put"
+	keyedDelete   write = "keyed-delete"
 )
 
-// dialect says whether the protocol has a DecodeError.
+// dialect says how much of a reply the protocol can read.
 type dialect string
 
 const (
-	withCodes dialect = "codes"
+	withCodes dialect = "codes" // it has a DecodeError
 	noCodes   dialect = "no-codes"
+	extended  dialect = "extended" // it also has a Failed, and its Classify uses every action
+)
+
+// recovery is what the application does about a write whose outcome it does not know.
+type recovery string
+
+const (
+	resends  recovery = "resends"  // by the receipt of the error
+	restarts recovery = "restarts" // it may also crash, and then has only the receipt that it stored
+	settles  recovery = "settles"  // it may crash too, and it looks the write up before it sends again
 )
 
 // setup is all that is fixed before a run, apart from its faults.
 type setup struct {
-	way     way
-	write   write
-	dialect dialect
+	way      way
+	write    write
+	dialect  dialect
+	recovery recovery
 }
 
 func setups() (list []setup) {
 	for _, way := range []way{typed, do, transport, track, trackRetrying} {
 		for _, write := range []write{freshKey, givenKey, unkeyedPost, unkeyedDelete} {
 			for _, dialect := range []dialect{withCodes, noCodes} {
-				list = append(list, setup{way, write, dialect})
+				list = append(list, setup{way, write, dialect, resends})
 			}
 		}
 	}
+	return append(list, extendedSetups()...)
+}
+
+// extendedSetups leaves out the mixtures that reach no further rule, since each set-up costs thousands of runs.
+func extendedSetups() (list []setup) {
+	add := func(way way, recovery recovery, writes ...write) {
+		for _, write := range writes {
+			list = append(list, setup{way, write, extended, recovery})
+		}
+	}
+	for _, way := range []way{do, track} {
+		add(way, resends, unkeyedPut, keyedDelete)
+		add(way, restarts, freshKey, givenKey, bodyKey, unkeyedDelete)
+		add(way, settles, freshKey, bodyKey, unkeyedPost)
+	}
+	add(trackRetrying, restarts, bodyKey)
 	return list
 }
 
-func (s setup) String() string { return fmt.Sprintf("%s,%s,%s", s.way, s.write, s.dialect) }
+func (s setup) String() string {
+	return fmt.Sprintf("%s,%s,%s,%s", s.way, s.write, s.dialect, s.recovery)
+}
 
-func (s setup) keyed() bool    { return s.write == freshKey || s.write == givenKey }
-func (s setup) deletes() bool  { return s.write == unkeyedDelete }
-func (s setup) posts() bool    { return !s.deletes() }
-func (s setup) hasCodes() bool { return s.dialect == withCodes }
-func (s setup) byClient() bool { return s.way == typed || s.way == do }
-func (s setup) tracked() bool  { return s.way == track || s.way == trackRetrying }
+func (s setup) keyed() bool { return s.keyInHeader() || s.write == bodyKey }
+func (s setup) keyInHeader() bool {
+	return s.write == freshKey || s.write == givenKey || s.write == keyedDelete
+}
+func (s setup) deletes() bool    { return s.write == unkeyedDelete || s.write == keyedDelete }
+func (s setup) wantsCard() bool  { return !s.deletes() }
+func (s setup) hasCodes() bool   { return s.dialect != noCodes }
+func (s setup) isExtended() bool { return s.dialect == extended }
+func (s setup) mayCrash() bool   { return s.recovery != resends }
+func (s setup) byClient() bool   { return s.way == typed || s.way == do }
+func (s setup) tracked() bool    { return s.way == track || s.way == trackRetrying }
+
+func (s setup) method() string {
+	switch {
+	case s.deletes():
+		return http.MethodDelete
+	case s.write == unkeyedPut:
+		return http.MethodPut
+	default:
+		return http.MethodPost
+	}
+}
 
 // maxAttempts is small, so that a short sequence spans several calls.
 func (s setup) maxAttempts() int {
@@ -71,39 +115,4 @@ func (s setup) maxAttempts() int {
 		return 1 // the client above makes the second attempt
 	}
 	return 2
-}
-
-const (
-	address      = "https://api.invalid"
-	keyHeader    = "Idempotency-Key"
-	replayHeader = "Idempotency-Replayed"
-	// actionHeader holds what Classify is to say of a reply, so that a fault is described in one place.
-	actionHeader = "Test-Action"
-)
-
-func (s setup) protocol() sursa.Protocol {
-	p := sursa.Protocol{
-		BaseURL:      address,
-		PathPrefix:   "/v1",
-		KeyHeader:    keyHeader,
-		ReplayHeader: replayHeader,
-		Keyed:        func(string, string) bool { return s.keyed() },
-		Classify:     func(e *sursa.APIError) sursa.Action { return actionIn(e.Header) },
-	}
-	if s.hasCodes() {
-		p.DecodeError = decodeError
-	}
-	return p
-}
-
-func actionIn(h http.Header) sursa.Action {
-	action, _ := strconv.Atoi(h.Get(actionHeader)) // with no header it is zero, which is ActionDefault
-	return sursa.Action(action)
-}
-
-// decodeError reads the code from a field that is not named "error", so that a body can have either without the other.
-func decodeError(e *sursa.APIError) {
-	var body struct{ Code sursa.Code }
-	_ = json.Unmarshal(e.Body, &body) // a gateway's body is no JSON, and has no code
-	e.Code = body.Code
 }

@@ -1,6 +1,7 @@
 package sequences
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,12 +13,14 @@ import (
 )
 
 // call makes the write once, by the set-up's way in.
-func (a *application) call(r *run, receipt sursa.Receipt) call {
-	ctx := a.t.Context()
-	option := sursa.WithReceipt(receipt)
+func (a *application) call(ctx context.Context, r *run, receipt sursa.Receipt) call {
+	opts := []sursa.CallOption{sursa.WithReceipt(receipt)}
 	if a.write == givenKey && receipt.Key == "" {
 		receipt.Key = applicationKey
-		option = sursa.WithIdempotencyKey(applicationKey)
+		opts[0] = sursa.WithIdempotencyKey(applicationKey)
+	}
+	if a.mayCrash() {
+		opts = append(opts, sursa.WithReceiptHook(a.save))
 	}
 
 	var err error
@@ -28,16 +31,23 @@ func (a *application) call(r *run, receipt sursa.Receipt) call {
 			return conclude(got.status, r.sends[len(r.sends)-1].answer)
 		}
 	case a.tracked():
-		err = sursa.Track(ctx, a.sendAndCheck, option)
+		err = sursa.Track(ctx, a.sendAndCheck, opts...)
 	case a.way == typed && a.deletes():
-		err = a.client.Cards.Delete(ctx, "card_1", option)
+		err = a.client.Cards.Delete(ctx, "card_1", opts...)
 	case a.way == typed:
-		_, err = a.client.Cards.CreateText(ctx, sursa.CreateTextCardRequest{Title: "a", BodyMarkdown: "b"}, option)
+		_, err = a.client.Cards.CreateText(ctx, sursa.CreateTextCardRequest{Title: "a", BodyMarkdown: "b"}, opts...)
 	case a.deletes():
-		err = a.client.Do(ctx, http.MethodDelete, "/v1/cards/card_1", nil, nil, option)
+		err = a.client.Do(ctx, http.MethodDelete, "/v1/cards/card_1", nil, nil, opts...)
+	case a.write == bodyKey:
+		body := keyedBody{cmp.Or(receipt.Key, sursa.NewIdempotencyKey())}
+		err = a.client.Do(ctx, a.method(), "/v1/cards", body, new(wantedCard), opts...)
 	default:
-		err = a.client.Do(ctx, http.MethodPost, "/v1/cards", struct{}{}, new(wantedCard), option)
+		err = a.client.Do(ctx, a.method(), "/v1/cards", struct{}{}, new(wantedCard), opts...)
 	}
+	return told(err)
+}
+
+func told(err error) call {
 	return call{err: err, outcome: sursa.OutcomeOf(err), retryable: sursa.IsRetryable(err)}
 }
 
@@ -60,7 +70,7 @@ var errUnwanted = errors.New("the reply is not what the application wants")
 type wantedCard struct{}
 
 func (*wantedCard) UnmarshalJSON(data []byte) error {
-	if string(data) != card {
+	if !strings.Contains(string(data), cardID) {
 		return errUnwanted
 	}
 	return nil
@@ -75,6 +85,8 @@ func (a *application) sendAndCheck(ctx context.Context) error {
 	switch {
 	case err != nil:
 		return err
+	case got.body == alreadyCreated().body:
+		return nil
 	case got.status/100 != 2, a.deletes() && got.body != "":
 		return errUnwanted
 	case a.deletes():
@@ -85,11 +97,14 @@ func (a *application) sendAndCheck(ctx context.Context) error {
 
 // send makes the request with net/http's client, and returns the status and the body.
 func (a *application) send(ctx context.Context, key string) (reply, error) {
-	method, body := http.MethodPost, io.Reader(strings.NewReader("{}"))
-	if a.deletes() {
-		method, body = http.MethodDelete, nil
+	var body io.Reader
+	switch {
+	case a.write == bodyKey:
+		body = strings.NewReader(`{"token":"` + sursa.KeyFrom(ctx) + `"}`)
+	case !a.deletes():
+		body = strings.NewReader("{}")
 	}
-	req, err := http.NewRequestWithContext(ctx, method, address+"/v1/cards", body)
+	req, err := http.NewRequestWithContext(ctx, a.method(), address+"/v1/cards", body)
 	if err != nil {
 		return reply{}, err
 	}
