@@ -3,6 +3,7 @@ package sursa_test
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -107,4 +108,13 @@ func TestEmptyPathIsTheBaseURL(t *testing.T) {
 		equal(t, "path", s.requests()[len(s.requests())-1].RequestURI, path)
 	}
 	is(t, newClient(t, s.transport).Do(t.Context(), http.MethodPost, "", nil, nil), sursa.ErrInvalidArgument)
+}
+
+func TestAlreadyCreatedProvesAWriteWhoseFirstReplyDidNot(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newScript(t, typed("application/grpc", 200, "x"), failure(409))
+		write := posting(above(t, failingInside(sursa.ActionApplied, true), s.transport), things, "")
+		err := sursa.Track(t.Context(), func(ctx context.Context) error { return errors.Join(write(ctx), write(ctx)) })
+		says(t, err, "2 attempts, outcome applied")
+	})
 }

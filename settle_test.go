@@ -98,3 +98,20 @@ func TestSettleThatCannotLookLeavesTheDoubt(t *testing.T) {
 		equal(t, "result for an error of another kind", fmt.Sprint(sursa.OutcomeOf(err), sursa.IsRetryable(err)), "not applied true")
 	})
 }
+
+func TestSettleGoesByTheLastReplyOfATrackWhoseRepeatWasNotSent(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		write := posting(above(t, sursa.DefaultProtocol(), newScript(t, drop, failure(400)).transport), things, "")
+		calls := 0
+		err := sursa.Track(t.Context(), retrying(2, write), sursa.WithCallHook(func(ctx context.Context, _ sursa.Call) (context.Context, func(*sursa.Response, error)) {
+			ctx, cancel := context.WithCancel(ctx)
+			if calls++; calls == 2 {
+				cancel()
+			}
+			return ctx, func(*sursa.Response, error) { cancel() }
+		}))
+		err = sursa.Settle(t.Context(), err, sursa.Lookup{Find: neverFound, Lag: second})
+		equal(t, "outcome", sursa.OutcomeOf(err), notApplied)
+		equal(t, "key, under which the 400 is saved", receiptOf(t, err).Key, "")
+	})
+}
