@@ -2,9 +2,14 @@ package interop_test
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httptrace"
+	"net/http/httputil"
+	"net/url"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -33,13 +38,27 @@ func stripeBackends(address string) (*stripe.Backends, error) {
 	return backends, nil
 }
 
-func chargeOrder(ctx context.Context, client *stripe.Client, orderID string, params *stripe.ChargeCreateParams) (*stripe.Charge, error) {
-	var charge *stripe.Charge
-	err := sursa.Track(ctx, func(ctx context.Context) (err error) {
-		charge, err = client.V1Charges.Create(ctx, params)
+func chargeOrder(ctx context.Context, client *stripe.Client, order *storedOrder) (charge *stripe.Charge, err error) {
+	err = sursa.Track(ctx, func(ctx context.Context) (err error) {
+		charge, err = client.V1Charges.Create(ctx, order.params)
 		return err
-	}, sursa.WithIdempotencyKey(sursa.DeriveIdempotencyKey("charge-order", orderID)))
+	}, sursa.WithReceipt(order.receipt), sursa.WithReceiptHook(order.saveReceipt))
+	if e, ok := errors.AsType[*sursa.CallError](err); ok && e.Outcome == sursa.OutcomeNotApplied {
+		err = errors.Join(err, order.saveReceipt(context.WithoutCancel(ctx), e.Receipt)) // or the doubt would stay
+	}
 	return charge, err
+}
+
+// storedOrder stands for a row of the application's database.
+type storedOrder struct {
+	params  *stripe.ChargeCreateParams
+	receipt sursa.Receipt
+}
+
+func (o *storedOrder) saveReceipt(_ context.Context, r sursa.Receipt) error {
+	data, err := json.Marshal(r)
+	o.receipt = sursa.Receipt{}
+	return errors.Join(err, json.Unmarshal(data, &o.receipt))
 }
 
 func newStripeClient(t *testing.T, address string) *stripe.Client {
@@ -77,4 +96,40 @@ func TestStripeRecipeRetriesAV2CallUnderItsKey(t *testing.T) {
 		return err
 	}, sursa.WithIdempotencyKey("k")))
 	expect.Equal(t, "keys", <-keys+<-keys, "kk")
+}
+
+func TestStripeRecipeSurvivesACrashBetweenTwoRuns(t *testing.T) {
+	addr, stored := stripeMock(0).start(t)
+	live, onDisk := &storedOrder{params: chargeParams("paid", "tok_visa")}, make(chan storedOrder, 1)
+	var refusing atomic.Bool
+	mock := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: addr})
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if refusing.Load() {
+			w.WriteHeader(http.StatusForbidden)
+			return
+		}
+		mock.ServeHTTP(w, r)
+	}))
+	defer proxy.Close()
+
+	// The first run makes the charge. A crash leaves only what was saved before it was sent.
+	ctx := httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{GetConn: func(string) { onDisk <- *live }})
+	first, err := chargeOrder(ctx, newStripeClient(t, proxy.URL), live)
+	noError(t, err)
+	restarted := <-onDisk
+
+	refusing.Store(true)
+	_, err = chargeOrder(t.Context(), newStripeClient(t, proxy.URL), &restarted)
+	expect.Equal(t, "outcome of a rerun that is refused", sursa.OutcomeOf(err), sursa.OutcomeUnknown)
+	other := &storedOrder{params: live.params}
+	for range 2 {
+		_, err = chargeOrder(t.Context(), newStripeClient(t, proxy.URL), other)
+		expect.Equal(t, "outcome of another order that is refused", sursa.OutcomeOf(err), sursa.OutcomeNotApplied)
+	}
+
+	refusing.Store(false)
+	again, err := chargeOrder(t.Context(), newStripeClient(t, proxy.URL), &restarted)
+	noError(t, err)
+	expect.Equal(t, "charge", again.ID, first.ID)
+	expect.Equal(t, "charges", len(stored()), 1)
 }

@@ -54,24 +54,25 @@ func stripeMock(retries int64) counterpart {
 func TestStripeErrorsKeepTheirTypeAndGainAnOutcome(t *testing.T) {
 	addr, stored := stripeMock(0).start(t)
 	client := newStripeClient(t, "http://"+addr)
+	paid := &storedOrder{params: chargeParams("paid", "tok_visa")}
 	for range 2 {
-		if charge, err := chargeOrder(t.Context(), client, "1", chargeParams("paid", "tok_visa")); err != nil || !charge.Paid {
+		if charge, err := chargeOrder(t.Context(), client, paid); err != nil || !charge.Paid {
 			t.Fatalf("got %+v and error %v", charge, err)
 		}
 	}
 	tooSmall := chargeParams("too small", "tok_visa")
 	tooSmall.Amount = new(int64(1))
 	for _, r := range []struct {
-		order  string
-		params *stripe.ChargeCreateParams
-		status int
-		want   sursa.Outcome
+		receipt sursa.Receipt
+		params  *stripe.ChargeCreateParams
+		status  int
+		want    sursa.Outcome
 	}{
-		{"1", chargeParams("a mismatch", "tok_visa"), 400, sursa.OutcomeUnknown},
-		{"2", chargeParams("declined", "tok_chargeDeclined"), 402, sursa.OutcomeUnknown},
-		{"3", tooSmall, 400, sursa.OutcomeNotApplied},
+		{sursa.Receipt{Key: paid.receipt.Key, KeyScope: paid.receipt.KeyScope}, chargeParams("a mismatch", "tok_visa"), 400, sursa.OutcomeUnknown},
+		{sursa.Receipt{}, chargeParams("declined", "tok_chargeDeclined"), 402, sursa.OutcomeUnknown},
+		{sursa.Receipt{}, tooSmall, 400, sursa.OutcomeNotApplied},
 	} {
-		_, err := chargeOrder(t.Context(), client, r.order, r.params)
+		_, err := chargeOrder(t.Context(), client, &storedOrder{r.params, r.receipt})
 		if e, ok := errors.AsType[*stripe.Error](err); !ok || e.HTTPStatusCode != r.status || sursa.OutcomeOf(err) != r.want {
 			t.Errorf("%s: error = %v, want a %d that is %v", *r.params.Description, err, r.status, r.want)
 		}
