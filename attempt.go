@@ -21,7 +21,13 @@ func (c *call) admit(ctx context.Context) pace.Answer {
 	if !c.keyExpired() && ctx.Err() == nil {
 		answer = c.awaitTurn(ctx)
 	}
+	var forbidden error
+	if c.req.maySend != nil && answer == pace.Send && ctx.Err() == nil {
+		forbidden = c.req.maySend(ctx)
+	}
 	switch {
+	case forbidden != nil:
+		c.stop(forbidden, judge.ForNow)
 	case c.keyExpired(): // perhaps while it waited
 		c.stop(ErrKeyExpired, judge.ForGood)
 	case ctx.Err() != nil:

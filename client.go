@@ -172,7 +172,11 @@ func (c *Client) send(ctx context.Context, req endpoint.Request, out any, opts [
 	}
 	call.req.build(ctx, &description{Request: req, out: out, opts: opts})
 	call.req.setKey(nil)
-	return call.run(ctx)
+	err := call.run(ctx)
+	if req.Ledger != nil {
+		*req.Ledger = call.ledger
+	}
+	return err
 }
 
 var errNilContext = errors.New("the context is nil: pass context.Background() if there is no other")

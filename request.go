@@ -40,6 +40,7 @@ type request struct {
 	account    string // the key scope of the route's account, or else of the credential
 	adopted    *http.Request
 	track      *tracker
+	maySend    func(context.Context) error
 	began      time.Time // when the call's timeout started, if it has one
 
 	url     url.URL
@@ -62,7 +63,7 @@ type request struct {
 // that a refused call still reports its path and, if it is a resend, an unknown outcome.
 func (r *request) build(ctx context.Context, d *description) {
 	r.config.settings = r.engine.defaults
-	r.adopted, r.track = d.adopted, d.track
+	r.adopted, r.track, r.maySend = d.adopted, d.track, d.MaySend
 	r.info = Call{Method: d.Method, Path: d.Path, BaseURL: r.engine.address.String()}
 	r.kind = judge.Request{KeyInBody: d.KeyField != "", HasCodes: r.engine.protocol.DecodeError != nil}
 	r.refuse(cmp.Or(r.engine.unusable, r.config.apply(d.opts), r.setURL(d), r.setBody(ctx, d), r.setReader(d)))

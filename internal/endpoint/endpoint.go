@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/sursa-go/sursa/internal/judge"
 	"github.com/sursa-go/sursa/internal/wire"
 )
 
@@ -22,6 +23,11 @@ type Request struct {
 	Check func(body []byte) error
 	// OwnType is true if the reply is decoded into one of the SDK's types.
 	OwnType bool
+
+	// MaySend, if it is set, is asked before each send. An error ends the call.
+	MaySend func(context.Context) error
+	// Ledger, if it is set, gets the call's ledger when the call has ended.
+	Ledger *judge.Ledger
 }
 
 // Sender makes a call. O is the engine's option type, which this package cannot import.

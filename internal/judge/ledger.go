@@ -143,9 +143,10 @@ func (l *Ledger) MayHaveHappened() bool { return l.Outcome() != NotApplied }
 func (l *Ledger) Unfinished() bool { return l.stop == ForNow && l.state < applied }
 
 // Retryable reports whether another send is safe, and could succeed.
-func (l *Ledger) Retryable() bool {
-	return l.Unfinished() && (l.state == clean || l.request.Repeatable())
-}
+func (l *Ledger) Retryable() bool { return l.Unfinished() && l.SafeToResend() }
+
+// SafeToResend reports whether another send could not repeat the write.
+func (l *Ledger) SafeToResend() bool { return l.state == clean || l.request.Repeatable() }
 
 // LastReply returns the reply to the last send.
 func (l *Ledger) LastReply() Reply { return l.last }
