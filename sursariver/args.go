@@ -8,7 +8,8 @@
 // has to try.
 //
 // Jobs are sent in any order, unless they share a Sequence. [StatusOf] says
-// what has happened to a job, and [Redrive] queues a failed one again.
+// what has happened to a job. [Failed] lists those that have failed, and
+// [Redrive] queues one again.
 //
 // [River]: https://riverqueue.com
 package sursariver
@@ -23,13 +24,13 @@ import (
 	"github.com/riverqueue/river"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/queued"
 )
 
 const (
-	kind           = "sursa_write"
-	maxRuns        = 100
-	jsonType       = "application/json"
-	createTextPath = "/v1/cards/text"
+	kind     = "sursa_write"
+	maxRuns  = 100
+	jsonType = "application/json"
 )
 
 // Args is one queued write. It holds no API key and no address.
@@ -39,7 +40,8 @@ type Args struct {
 	Method string `json:"method"`
 	Path   string `json:"path"`
 	// Key is the idempotency key. NewArgs makes a random one. Replace it with a
-	// derived key if the same write may be queued twice.
+	// derived key if the same write may be queued twice. If the body carries the
+	// key, this must be that key.
 	Key string `json:"key"`
 	// Body may be empty. It is stored as base64, since a jsonb column would reorder
 	// the keys of JSON, and the server would take that for another request.
@@ -68,10 +70,13 @@ func NewArgs(ref, method, path string, in any) (Args, error) {
 		return Args{}, err
 	case !slices.Contains([]string{http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete}, method):
 		return Args{}, invalid("the method is %q: use POST, PUT, PATCH or DELETE", method)
-	case !strings.HasPrefix(path, "/") || strings.ContainsFunc(path, func(r rune) bool { return r <= ' ' || r > '~' }):
+	case !strings.HasPrefix(path, "/") || strings.ContainsFunc(path, func(r rune) bool { return r <= ' ' || r > '~' || r == '#' }):
 		return Args{}, invalid(`the path is %q: start it with "/", and pass each ID in it through url.PathEscape`, path)
 	case !isStorable(ref):
 		return Args{}, invalid("the ref is %q, which a database cannot store: use UTF-8 with no NUL", ref)
+	}
+	if err := queued.CheckPath(path); err != nil {
+		return Args{}, invalid("%q cannot be sent, since %v", path, err)
 	}
 	args := Args{Ref: ref, Method: method, Path: path, Key: sursa.NewIdempotencyKey(), Body: body.Data}
 	if args.ContentType = body.ContentType; body.ContentType == jsonType {
@@ -89,11 +94,14 @@ func (a Args) body() sursa.RawBody {
 	return sursa.RawBody{ContentType: cmp.Or(a.ContentType, jsonType), Data: a.Body}
 }
 
-// CreateTextCard returns a job that does what [sursa.CardService.CreateText]
-// does. When it succeeds, the Response.Body of its [Result] is the JSON of a
-// [sursa.Card].
-func CreateTextCard(ref string, req sursa.CreateTextCardRequest) (Args, error) {
-	return NewArgs(ref, http.MethodPost, createTextPath, req)
+func (a Args) write() queued.Write {
+	return queued.Write{Method: a.Method, Path: a.Path, Body: a.body()}
+}
+
+// route is the path without its query.
+func (a Args) route() string {
+	path, _, _ := strings.Cut(a.Path, "?")
+	return path
 }
 
 // Kind implements [river.JobArgs].

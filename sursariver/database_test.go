@@ -10,7 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -29,9 +28,11 @@ import (
 // queue is the part of a River client that does not depend on its driver.
 type queue interface {
 	Start(context.Context) error
+	Stop(context.Context) error
 	StopAndCancel(context.Context) error
 	Insert(context.Context, river.JobArgs, *river.InsertOpts) (*rivertype.JobInsertResult, error)
 	JobCancel(context.Context, int64) (*rivertype.JobRow, error)
+	JobDelete(context.Context, int64) (*rivertype.JobRow, error)
 	JobGet(context.Context, int64) (*rivertype.JobRow, error)
 	JobList(context.Context, *river.JobListParams) (*river.JobListResult, error)
 	JobRetry(context.Context, int64) (*rivertype.JobRow, error)
@@ -48,8 +49,9 @@ type database interface {
 	insertInTx(t testing.TB, commit bool, jobs ...river.JobArgs)
 	newQueue(t testing.TB, config river.Config, s settings) queue
 	redrive(t testing.TB, id int64) (*rivertype.JobRow, error)
+	failed(t testing.TB) []*rivertype.JobRow
 	executor() riverdriver.Executor
-	spied(queries *sync.Map) database
+	spied(*spied) database
 }
 
 // newAddress names an empty database: a SQLite file, or a schema at DATABASE_URL.
@@ -122,12 +124,19 @@ func (d driven[TTx]) insertInTx(t testing.TB, commit bool, jobs ...river.JobArgs
 
 func (d driven[TTx]) executor() riverdriver.Executor { return d.driver.GetExecutor() }
 
-func (d driven[TTx]) spied(queries *sync.Map) database {
-	return driven[TTx]{spy[TTx]{d.driver, queries}}
+func (d driven[TTx]) spied(seen *spied) database {
+	return driven[TTx]{spy[TTx]{d.driver, seen}}
 }
 
 func (d driven[TTx]) redrive(t testing.TB, id int64) (*rivertype.JobRow, error) {
 	return sursariver.Redrive(t.Context(), must(river.NewClient(d.driver, &river.Config{}))(t), id)
+}
+
+func (d driven[TTx]) failed(t testing.TB) (jobs []*rivertype.JobRow) {
+	for job, err := range sursariver.Failed(t.Context(), must(river.NewClient(d.driver, &river.Config{}))(t)) {
+		jobs = append(jobs, must(job, err)(t))
+	}
+	return jobs
 }
 
 func (d driven[TTx]) newQueue(t testing.TB, config river.Config, s settings) queue {

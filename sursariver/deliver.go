@@ -8,12 +8,10 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/riverqueue/river"
-
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/queued"
 )
 
 // ErrAPIKeyChanged means that a job may already have been applied under another
@@ -24,139 +22,109 @@ var ErrAPIKeyChanged = fmt.Errorf("%w", sursa.ErrKeyScopeChanged)
 
 const defaultMaxResendAge = 23 * time.Hour
 
-// run is one run of a job.
-type run[TTx any] struct {
-	worker *Worker[TTx]
-	queue  *river.Client[TTx]
-	job    *river.Job[Args]
-	record record
-
-	response  sursa.Response
-	lastReply *sursa.APIError // of the last attempt, if that was an error
-}
-
-// save stores the record. A worker that is killed writes nothing afterwards, so it cannot be left to the job's end.
-func (r *run[TTx]) save(ctx context.Context) error {
-	ctx, cancel := detach(ctx)
-	defer cancel()
-	r.record.Started = true
-	_, err := r.queue.JobUpdate(ctx, r.job.ID, &river.JobUpdateParams{Output: r.record})
-	return err
-}
-
-// unsent is the error of a run that sent nothing. It has the outcome of the earlier runs.
-func (r *run[TTx]) unsent(cause error) error {
-	args := r.job.Args
-	return &sursa.CallError{
-		Operation: "Do", Method: args.Method, Path: pathOf(args), IdempotencyKey: args.Key, Outcome: r.record.outcome(), Err: cause,
-		Receipt: sursa.Receipt{Key: args.Key, FirstSent: r.record.FirstSent, KeyScope: r.record.KeyScope},
-	}
-}
-
-func pathOf(args Args) string {
-	path, _, _ := strings.Cut(args.Path, "?")
-	return path
-}
-
 // deliver sends the job, unless that could repeat its write. It reports whether another run could change nothing.
 func (r *run[TTx]) deliver(ctx context.Context) (final bool, err error) {
 	client, err := r.worker.clientFor(ctx, r.job.Args)
 	if err != nil {
-		return false, r.unsent(err)
+		return false, r.unsent(r.worker.Client, err)
 	}
-	p, method := client.Protocol(), r.job.Args.Method
-	keyed := slices.Contains(p.KeyMethods, method) && (p.Keyed == nil || p.Keyed(method, pathOf(r.job.Args)))
-	first, maxAge := r.record.KeyScope == "", cmp.Or(r.worker.MaxResendAge, defaultMaxResendAge)
-	tooOld, otherScope := time.Since(r.record.FirstSent) >= maxAge, r.record.KeyScope != client.KeyScope()
+	if r.record.wasSent() && r.record.Keyed == nil { // older records do not say
+		p, args := client.Protocol(), r.job.Args
+		r.record.Keyed = new(slices.Contains(p.KeyMethods, args.Method) && (p.Keyed == nil || p.Keyed(args.Method, args.route())))
+	}
+	tooOld := r.record.hasKey() && r.timeToResend() <= 0
 	switch {
-	case r.record.Applied && (!keyed || tooOld || otherScope):
+	case r.record.Applied && (!r.record.hasKey() || tooOld):
 		return true, nil // only a replay would be harmless
-	case first:
-		r.record.FirstSent, r.record.KeyScope = time.Now().UTC(), client.KeyScope()
-		if err := r.save(ctx); err != nil {
-			r.record.FirstSent, r.record.KeyScope = time.Time{}, ""
-			return false, r.unsent(fmt.Errorf("the job is not sent, since the send could not be recorded: %w", err))
-		}
-	case keyed && tooOld:
-		return true, r.unsent(sursa.ErrKeyExpired)
-	case keyed && otherScope:
-		return false, r.unsent(ErrAPIKeyChanged)
+	case tooOld:
+		return true, r.unsent(client, sursa.ErrKeyExpired)
 	}
 
-	err = r.send(ctx, client, first, keyed, r.record.FirstSent.Add(maxAge))
-	switch sursa.OutcomeOf(err) {
-	case sursa.OutcomeApplied:
-		r.record.Applied = true
-	case sursa.OutcomeNotApplied:
+	ending, err := r.send(ctx, client)
+	switch outcome := sursa.OutcomeOf(err); {
+	case outcome == sursa.OutcomeApplied:
+		r.record.Applied, r.record.ObjectID = true, cmp.Or(objectID(r.response), r.record.ObjectID)
+		return true, nil
+	case errors.Is(err, sursa.ErrKeyScopeChanged):
+		return r.record.Applied, r.unsent(client, ErrAPIKeyChanged)
+	case outcome == sursa.OutcomeNotApplied:
 		// The job is as good as new: its key does not age, and a wrong API key can be replaced.
-		r.record.FirstSent, r.record.KeyScope = time.Time{}, ""
-	case sursa.OutcomeUnknown:
-		if !keyed && (method == http.MethodPost || method == http.MethodPatch) {
-			return true, err
-		}
+		r.record.FirstSent, r.record.KeyScope, r.record.Keyed = time.Time{}, "", nil
 	}
-	return isFinal(err, r.lastReply, p.DecodeError != nil), err
+	return isFinal(err, ending, r.response.Body), err
+}
+
+func (r *run[TTx]) timeToResend() time.Duration {
+	return cmp.Or(r.worker.MaxResendAge, defaultMaxResendAge) - time.Since(r.record.FirstSent)
 }
 
 var errTooOldToRetry = errors.New("the run has reached Worker.MaxResendAge")
 
-func (r *run[TTx]) send(ctx context.Context, client *sursa.Client, first, keyed bool, expiry time.Time) error {
-	args := r.job.Args
-	resume := sursa.WithIdempotencyKey(args.Key)
-	if !first {
-		resume = sursa.WithReceipt(sursa.Receipt{Key: args.Key, FirstSent: r.record.FirstSent, KeyScope: r.record.KeyScope})
-	}
-
-	// The client's own waits and retries must stop at the expiry too. A first attempt is always safe.
+func (r *run[TTx]) send(ctx context.Context, client *sursa.Client) (queued.Ending, error) {
+	// The client's own waits and retries must stop at MaxResendAge too. A first attempt is always safe.
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	timer := time.AfterFunc(time.Hour, func() { cancel(errTooOldToRetry) })
+	timer.Stop()
 	defer timer.Stop()
-	if timer.Stop(); keyed && !first {
-		timer.Reset(time.Until(expiry))
-	}
-	watch := sursa.WithAttemptHook(func(_ context.Context, a sursa.Attempt) {
-		if r.lastReply, _ = errors.AsType[*sursa.APIError](a.Err); keyed && a.WillRetry {
-			timer.Reset(time.Until(expiry))
+	limitResends := func() {
+		if r.record.hasKey() {
+			timer.Reset(r.timeToResend())
 		}
-	})
-
-	if err := client.Do(ctx, args.Method, args.Path, args.body(), nil, resume, watch, sursa.WithResponseInto(&r.response)); err != nil {
-		return err
 	}
-	return r.checkCard(client.Protocol())
+	limitResends()
+
+	resume := sursa.WithIdempotencyKey(r.job.Args.Key)
+	if r.record.wasSent() {
+		resume = sursa.WithReceipt(r.record.receipt(r.job.Args.Key))
+	}
+	return queued.Send(ctx, client, r.job.Args.write(), r.confirm, resume,
+		sursa.WithReceiptHook(r.saveReceipt),
+		sursa.WithResponseInto(&r.response),
+		sursa.WithAttemptHook(func(_ context.Context, a sursa.Attempt) {
+			if a.WillRetry {
+				limitResends()
+			}
+		}))
 }
 
-// checkCard finds an error in place of a new card, as the typed method does. Do knows no route, so it cannot.
-func (r *run[TTx]) checkCard(p sursa.Protocol) error {
-	var card struct{ ID string }
-	if _ = json.Unmarshal(r.response.Body, &card); r.job.Args.Path != createTextPath || card.ID != "" || p.DecodeError == nil {
-		return nil
-	}
-	e := &sursa.APIError{StatusCode: r.response.StatusCode, Header: r.response.Header, Body: r.response.Body, RequestID: r.response.RequestID}
-	if p.DecodeError(e); e.Code == "" {
-		return nil
-	}
-	// Only the code is kept, since this body has not been redacted.
-	r.lastReply = &sursa.APIError{StatusCode: e.StatusCode, Code: e.Code, RequestID: r.response.RequestID}
-	return r.unsent(r.lastReply)
+func (r *run[TTx]) saveReceipt(ctx context.Context, receipt sursa.Receipt) error {
+	r.record.FirstSent, r.record.KeyScope, r.record.Keyed = receipt.FirstSent, receipt.KeyScope, new(receipt.Key != "")
+	return r.save(ctx)
 }
 
-// isFinal reports whether another run could not change how a call has ended. The
-// reply is that of its last attempt, and hasCodes is whether the API's errors have codes.
-func isFinal(err error, reply *sursa.APIError, hasCodes bool) bool {
+// unsent is the error of a run that sent nothing. It has the outcome of the earlier runs.
+func (r *run[TTx]) unsent(client *sursa.Client, cause error) error {
+	args := r.job.Args
+	return &sursa.CallError{
+		Operation: queued.Operation(client, args.write()), Method: args.Method, Path: args.route(),
+		IdempotencyKey: args.Key, Receipt: r.record.receipt(args.Key), Outcome: r.record.outcome(), Err: cause,
+	}
+}
+
+// objectID returns the top-level "id" of a successful reply, if it is a string that a database can hold.
+func objectID(resp sursa.Response) (id string) {
+	var fields map[string]json.RawMessage // a struct would match "ID" too
+	if resp.StatusCode/100 != 2 || json.Unmarshal(resp.Body, &fields) != nil || json.Unmarshal(fields["id"], &id) != nil || !isStorable(id) {
+		return ""
+	}
+	return id
+}
+
+// isFinal reports whether another run could not change how a call has failed. The body is that of its last reply.
+func isFinal(err error, end queued.Ending, body []byte) bool {
 	switch {
-	case err == nil, errors.Is(err, sursa.ErrKeyExpired), errors.Is(err, sursa.ErrInvalidArgument):
+	case !end.SafeToResend, errors.Is(err, sursa.ErrKeyExpired), errors.Is(err, sursa.ErrInvalidArgument):
 		return true
 	case sursa.IsRetryable(err):
 		return false
-	case reply == nil: // a fault in the set-up, such as a bad certificate, is for an operator to fix
-		return errors.Is(err, sursa.ErrUnexpectedResponse)
-	case reply.Replayed:
+	case end.Replayed:
 		return true
-	case reply.StatusCode/100 == 3, reply.StatusCode == http.StatusUnauthorized:
+	case end.Status == 0, end.Status/100 == 3, end.Status == http.StatusUnauthorized: // an operator can fix these, or a bad certificate
 		return false
+	case end.Status == http.StatusBadRequest, end.Status == http.StatusUnprocessableEntity:
+		return end.FromAPI || json.Valid(body) // a framework's validator may give no code
 	default:
-		return reply.StatusCode/100 != 4 || reply.Code != "" || !hasCodes // a 4xx with no code is a gateway's
+		return end.FromAPI || end.Status/100 != 4
 	}
 }

@@ -121,3 +121,17 @@ func TestRowsOfTheFirstReleaseFinishCorrectly(t *testing.T) {
 		r.ended(nil, sursa.OutcomeApplied, 1, 1)
 	})
 }
+
+// Users have these in their databases. Never change them.
+func TestRecordIsGolden(t *testing.T) {
+	const stored = `{"version":1,"first_sent":"2026-12-27T00:00:00Z","key_scope":"s","keyed":false,"started":true,"ended":true,"overtaken":true,"object_id":"c1"}`
+	s := sursariver.StatusOf(&rivertype.JobRow{Kind: goldenKind, Metadata: []byte(`{"output":` + stored + `}`)})
+	equal(t, "status", fmt.Sprint(s.Outcome, " ", s.ObjectID, " ", s.Overtaken), "unknown c1 true")
+
+	onEachDatabase(t, func(t *testing.T, _ string, db database) {
+		r := newRig(t, db, card(t, "A"), 0)
+		var written map[string]json.RawMessage
+		is(t, json.Unmarshal(r.run("completed").Output(), &written), nil)
+		equal(t, "record", fmt.Sprintf("%s %s %s", written["version"], written["keyed"], written["object_id"]), `1 true "card_000000001"`)
+	})
+}

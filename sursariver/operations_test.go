@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -52,7 +50,15 @@ func TestOnlyTheAPIsOwn4xxEndsAJob(t *testing.T) {
 
 		r = newRig(t, db, card(t, "under a protocol with no codes"), 0)
 		r.server.Inject(sursatest.Fault{Gateway: true, Status: 404})
+		r.server.Inject(sursatest.Fault{Status: 404})
+		r.run("failed", sursa.WithProtocol(sursa.Protocol{})) // a page is a gateway's under any protocol
 		r.run("cancelled", sursa.WithProtocol(sursa.Protocol{}))
+
+		for _, status := range []int{400, 422} {
+			r = newRig(t, db, upsert(t, "a", "A"), 0)
+			r.run("failed", answering(t, status, "Bad Request")...)
+			r.run("cancelled", answering(t, status, `{"detail":[{"msg":"a validator's, with no code"}]}`)...)
+		}
 
 		r = newRig(t, db, card(t, "A"), 0)
 		r.server.Handle("POST /v1/cards/text", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNotFound) }))
@@ -296,27 +302,4 @@ func await(t testing.TB, q queue, id int64, states ...rivertype.JobState) *river
 			t.Fatalf("job %d is %s, want %s: %v", id, job.State, states, job.Errors)
 		}
 	}
-}
-
-func TestDocumentedQueryListsTheUnknownJobs(t *testing.T) {
-	query := regexp.MustCompile("(?s)SELECT id.*?;").FindString(string(must(os.ReadFile("../docs/outbox.md"))(t)))
-	onEachDatabase(t, func(t *testing.T, _ string, db database) {
-		var want int64
-		for _, status := range []int{422, 503, 0, 502} {
-			r := newRig(t, db, card(t, "A"), 1)
-			if status != 0 {
-				r.server.Inject(sursatest.Fault{Status: status})
-			}
-			r.run(map[int]string{422: "cancelled", 503: "failed", 0: "completed", 502: "failed"}[status])
-			switch status {
-			case 503:
-				want = r.id
-			case 502:
-				must(db.redrive(t, r.id))(t)
-			}
-		}
-		var count, id int64
-		is(t, db.executor().QueryRow(t.Context(), "SELECT count(*), max(id) FROM ("+strings.TrimSuffix(query, ";")+") AS found").Scan(&count, &id), nil)
-		equal(t, "jobs", fmt.Sprint(count, id), fmt.Sprint(1, want))
-	})
 }

@@ -1,12 +1,10 @@
 package sursariver
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"time"
 
-	"github.com/riverqueue/river"
 	"github.com/riverqueue/river/rivertype"
 
 	"github.com/sursa-go/sursa"
@@ -18,10 +16,14 @@ type record struct {
 	Version   int       `json:"version"`
 	FirstSent time.Time `json:"first_sent"` // zero while no send can have been applied
 	KeyScope  string    `json:"key_scope"`
+	Keyed     *bool     `json:"keyed,omitempty"` // whether that send had the key; nil if the record does not say
 
 	Started bool `json:"started,omitempty"` // a run has had its turn in the sequence
 	Applied bool `json:"applied,omitempty"`
 	Ended   bool `json:"ended,omitempty"` // a worker has ended the job, though River may not have saved that yet
+
+	Overtaken bool   `json:"overtaken,omitempty"` // a later job of its sequence has had its turn
+	ObjectID  string `json:"object_id,omitempty"`
 
 	// River records no error for a snooze. This one is the job's latest for as long as River has ErrorsBefore errors.
 	Error        string `json:"error,omitempty"`
@@ -53,43 +55,35 @@ func (r record) outcome() sursa.Outcome {
 	switch {
 	case r.Applied:
 		return sursa.OutcomeApplied
-	case r.Version == 0 || r.KeyScope != "":
+	case r.Version == 0 || r.wasSent():
 		return sursa.OutcomeUnknown
 	default:
 		return sursa.OutcomeNotApplied
 	}
 }
 
-const databaseTimeout = 10 * time.Second
+func (r record) wasSent() bool { return r.KeyScope != "" }
 
-// detach returns a context for bookkeeping that must be done even during a shutdown.
-func detach(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeout(context.WithoutCancel(ctx), databaseTimeout)
+// hasKey reports whether the job may have been applied under its idempotency key.
+func (r record) hasKey() bool { return r.Keyed != nil && *r.Keyed }
+
+func (r record) isOvertaken() bool { return r.Overtaken && !r.Applied }
+
+func (r record) receipt(key string) sursa.Receipt {
+	if r.Keyed != nil && !*r.Keyed {
+		key = ""
+	}
+	return sursa.Receipt{Key: key, FirstSent: r.FirstSent, KeyScope: r.KeyScope}
 }
 
-// locked runs f on a job's row, in a transaction that keeps River and other callers from changing it.
-func locked[TTx any](ctx context.Context, queue *river.Client[TTx], id int64, f func(TTx, *rivertype.JobRow) error) error {
-	driver := queue.Driver()
-	if !driver.PoolIsSet() {
-		return errors.New("the River client has no database pool")
-	}
-	transaction, err := driver.GetExecutor().Begin(ctx)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = transaction.Rollback(context.WithoutCancel(ctx)) }() // does nothing after a commit
-	tx := driver.UnwrapTx(transaction)
-	// An update of nothing takes the lock. River would take an output from the context of a running job.
-	job, err := queue.JobUpdateTx(withoutValues{ctx}, tx, id, nil)
-	if err == nil {
-		err = f(tx, job)
-	}
-	if err != nil {
-		return err
-	}
-	return transaction.Commit(ctx)
+func metadataOf(job *rivertype.JobRow) map[string]json.RawMessage {
+	metadata := map[string]json.RawMessage{}
+	_ = json.Unmarshal(job.Metadata, &metadata) // River stores an object
+	return metadata
 }
 
-type withoutValues struct{ context.Context }
-
-func (withoutValues) Value(any) any { return nil }
+func withRecord(metadata map[string]json.RawMessage, r record) []byte {
+	metadata[rivertype.MetadataKeyOutput], _ = json.Marshal(r) // neither can fail
+	encoded, _ := json.Marshal(metadata)
+	return encoded
+}

@@ -1,12 +1,15 @@
 package sursariver
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
+	"net/url"
 	"strings"
 
+	"github.com/google/uuid"
 	"github.com/riverqueue/river"
 	"github.com/riverqueue/river/rivertype"
 
@@ -18,13 +21,16 @@ import (
 // get the failure that the server has saved under the job's idempotency key.
 //
 // If the write is known not to have been applied, the new job gets a new key.
-// Otherwise it keeps the key and the time of the first send, so it cannot
+// That is computed from the old one, so two jobs that shared a key still do. A
+// job whose body or path contains its key keeps it.
+//
+// If the write may have been applied, the job keeps the key and the time of the first send, so it cannot
 // repeat the write, and it may end with [sursa.ErrKeyExpired]. If you call
 // Redrive again, even concurrently, it returns the same new job. The original
 // job is never sent again.
 //
-// The new job goes to the end of its sequence, so it can overwrite a newer
-// write.
+// The new job goes to the end of its sequence, so it can undo a newer write.
+// Check [Status.Overtaken] first, on a row from [Failed].
 //
 // If the job was applied or has not ended, the error matches
 // [sursa.ErrInvalidArgument].
@@ -62,12 +68,12 @@ func redrive[TTx any](ctx context.Context, c *river.Client[TTx], tx TTx, job *ri
 	case recordErr != nil:
 		return nil, fmt.Errorf("%w: %w", sursa.ErrInvalidArgument, recordErr)
 	case r.outcome() == sursa.OutcomeNotApplied:
-		args.Key = sursa.NewIdempotencyKey()
+		args.Key = redriveKey(args)
 	}
 
 	inserted, err := c.InsertTx(ctx, tx, args, &river.InsertOpts{
 		MaxAttempts: maxRuns, Queue: job.Queue, Priority: job.Priority, Tags: job.Tags,
-		Metadata: inheritedMetadata(job, record{Version: versionSendable, FirstSent: r.FirstSent, KeyScope: r.KeyScope}),
+		Metadata: inheritedMetadata(job, record{Version: versionSendable, FirstSent: r.FirstSent, KeyScope: r.KeyScope, Keyed: r.Keyed}),
 	})
 	if err != nil {
 		return nil, err
@@ -79,12 +85,23 @@ func redrive[TTx any](ctx context.Context, c *river.Client[TTx], tx TTx, job *ri
 
 // inheritedMetadata is the user's own metadata, without River's notes on the old job, and with the given record.
 func inheritedMetadata(job *rivertype.JobRow, r record) []byte {
-	metadata := map[string]json.RawMessage{}
-	_ = json.Unmarshal(job.Metadata, &metadata) // River stores an object
+	metadata := metadataOf(job)
 	maps.DeleteFunc(metadata, func(key string, _ json.RawMessage) bool {
 		return key == "snoozes" || key == "cancel_attempted_at" || key == "unique_key_conflict" || strings.HasPrefix(key, "river:")
 	})
-	metadata[rivertype.MetadataKeyOutput], _ = json.Marshal(r) // neither can fail
-	encoded, _ := json.Marshal(metadata)
-	return encoded
+	return withRecord(metadata, r)
+}
+
+// redriveKey is the key under which a refused write is sent again. Users have these stored, so it must never change.
+func redriveKey(args Args) string {
+	if args.Key == "" { // which no job was sent under, and which unrelated jobs must not come to share
+		return sursa.NewIdempotencyKey()
+	}
+	inJSON, _ := json.Marshal(args.Key) // a string always encodes
+	for _, spelling := range []string{args.Key, string(inJSON[1 : len(inJSON)-1]), url.QueryEscape(args.Key), url.PathEscape(args.Key)} {
+		if bytes.Contains(args.Body, []byte(spelling)) || strings.Contains(args.Path, spelling) {
+			return args.Key // the server reads the one that is there
+		}
+	}
+	return uuid.NewSHA1(uuid.NameSpaceURL, []byte("sursa:redrive:"+args.Key)).String()
 }

@@ -3,6 +3,7 @@ package sursariver
 import (
 	"context"
 	"encoding/json"
+	"slices"
 	"time"
 
 	"github.com/riverqueue/river"
@@ -20,6 +21,9 @@ const backstop = 5*time.Minute - 10*time.Second
 const (
 	inSequence = `args ->> 'sequence' = @sequence AND coalesce(args ->> 'account', '') = @account`
 	unfinished = `finalized_at IS NULL AND metadata -> 'output' ->> 'ended' IS NULL`
+	// This adds the jobs that have failed and have no mark, if River has not yet saved their end.
+	unfinishedOrFailing = `finalized_at IS NULL AND (metadata -> 'output' ->> 'ended' IS NULL
+		OR metadata -> 'output' ->> 'applied' IS NULL AND metadata -> 'output' ->> 'overtaken' IS NULL)`
 )
 
 // sequence is the jobs of one account that are sent in order.
@@ -28,28 +32,37 @@ type sequence[TTx any] struct {
 	account, name string
 }
 
-// list returns up to limit of the sequence's jobs that meet a condition on @job, lowest ID first.
+// query selects up to limit of the sequence's jobs that meet a condition on @job, lowest ID first.
+func (s sequence[TTx]) query(condition string, id int64, limit int) *river.JobListParams {
+	return river.NewJobListParams().Kinds(kind).First(limit).
+		Where(inSequence+" AND "+condition, river.NamedArgs{"sequence": s.name, "account": s.account, "job": id})
+}
+
 func (s sequence[TTx]) list(ctx context.Context, condition string, id int64, limit int) ([]*rivertype.JobRow, error) {
-	found, err := s.queue.JobList(ctx, river.NewJobListParams().Kinds(kind).First(limit).
-		Where(inSequence+" AND "+condition, river.NamedArgs{"sequence": s.name, "account": s.account, "job": id}))
+	found, err := s.queue.JobList(ctx, s.query(condition, id, limit))
 	if err != nil {
 		return nil, err
 	}
 	return found.Jobs, nil
 }
 
-// wait returns how long a job should snooze, or zero if its turn has come.
-func (s sequence[TTx]) wait(ctx context.Context, job *rivertype.JobRow) (time.Duration, error) {
-	ahead, err := s.list(ctx, unfinished+" AND id < @job", job.ID, 2)
-	switch len(ahead) {
-	case 0:
-		return 0, err
-	case 1: // it is next, so it looks again sooner
-		var metadata struct{ Snoozes int }
-		_ = json.Unmarshal(job.Metadata, &metadata) // River counts them
-		return min(10*time.Second<<min(max(metadata.Snoozes, 0), 5), backstop), nil
-	default:
-		return backstop, nil
+// enter returns how long a job should snooze. If that is zero, its turn has come, and the failed jobs before it are marked.
+func (s sequence[TTx]) enter(ctx context.Context, job *rivertype.JobRow) (time.Duration, error) {
+	for limit := 2; ; limit *= 2 {
+		ahead, err := s.list(ctx, unfinishedOrFailing+" AND id < @job", job.ID, limit)
+		if err != nil {
+			return 0, err
+		}
+		switch i := slices.IndexFunc(ahead, func(job *rivertype.JobRow) bool { r, _ := recordOf(job); return !r.Ended }); {
+		case i >= 0 && i == len(ahead)-1: // it is probably next, so it looks again sooner
+			var metadata struct{ Snoozes int }
+			_ = json.Unmarshal(job.Metadata, &metadata) // River counts them
+			return min(10*time.Second<<min(max(metadata.Snoozes, 0), 5), backstop), nil
+		case i >= 0:
+			return backstop, nil
+		case len(ahead) < limit:
+			return 0, s.overtake(ctx, job.ID, ahead)
+		}
 	}
 }
 
@@ -71,11 +84,7 @@ func (s sequence[TTx]) wakeNext(ctx context.Context, ended int64) error {
 			}
 		}
 		// It may have just found that it must wait. River would ignore a wake-up until it has saved that snooze.
-		select {
-		case <-time.After(20 * time.Millisecond):
-		case <-ctx.Done():
-			return ctx.Err()
-		}
+		pause(ctx)
 	}
 }
 

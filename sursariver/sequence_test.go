@@ -23,8 +23,12 @@ import (
 	"github.com/sursa-go/sursa/sursatest"
 )
 
-// sequenceIndex is the one in docs/outbox.md.
-const sequenceIndex = `CREATE INDEX river_job_sursa_sequence ON river_job ((args ->> 'sequence'), id) WHERE finalized_at IS NULL`
+// These are in docs/outbox.md.
+const (
+	sequenceIndex = `CREATE INDEX river_job_sursa_sequence ON river_job ((args ->> 'sequence'), id) WHERE finalized_at IS NULL`
+	failedIndex   = `CREATE INDEX river_job_sursa_failed ON river_job ((args ->> 'sequence'), id) WHERE state IN ('cancelled', 'discarded')`
+	indexes       = sequenceIndex + ";\n" + failedIndex
+)
 
 // line is a running queue, and a fake that it delivers to.
 type line struct {
@@ -198,47 +202,55 @@ func TestRunsGrowInStepWithASequence(t *testing.T) {
 // spy is a driver that keeps the last query with which the worker listed jobs.
 type spy[TTx any] struct {
 	riverdriver.Driver[TTx]
-	queries *sync.Map
+	*spied
 }
 
 func (s spy[TTx]) GetExecutor() riverdriver.Executor {
-	return spyExecutor{s.Driver.GetExecutor(), s.queries}
+	return spyExecutor{s.Driver.GetExecutor(), s.spied}
 }
 
 type spyExecutor struct {
 	riverdriver.Executor
-	queries *sync.Map // of *riverdriver.JobListParams, by condition
+	*spied
+}
+
+type spied struct {
+	queries sync.Map // of *riverdriver.JobListParams, by condition
+	rows    atomic.Int64
 }
 
 func (s spyExecutor) JobList(ctx context.Context, params *riverdriver.JobListParams) ([]*rivertype.JobRow, error) {
+	jobs, err := s.Executor.JobList(ctx, params)
 	s.queries.Store(params.WhereClause, params)
-	return s.Executor.JobList(ctx, params)
+	s.rows.Add(int64(len(jobs)))
+	return jobs, err
 }
 
 func TestSequenceQueriesUseTheDocumentedIndex(t *testing.T) {
-	equal(t, "the manual has the index", strings.Contains(string(must(os.ReadFile("../docs/outbox.md"))(t)), sequenceIndex), true)
+	equal(t, "the manual has the index", strings.Contains(string(must(os.ReadFile("../docs/outbox.md"))(t)), indexes), true)
 	onEachDatabase(t, func(t *testing.T, address string, db database) {
-		is(t, db.executor().Exec(t.Context(), sequenceIndex), nil)
-		var queries sync.Map
-		drain(t, db.spied(&queries), quickFetch(), 3, "s")
+		is(t, db.executor().Exec(t.Context(), indexes), nil)
+		var seen spied
+		drain(t, db.spied(&seen), quickFetch(), 3, "s")
 		backlog := make([]river.JobArgs, 2000)
 		for i := range backlog {
 			backlog[i] = inSequence(card(t, "A"), "", fmt.Sprint(i%10))
 		}
 		db.insertInTx(t, true, backlog...)
+		is(t, db.executor().Exec(t.Context(), "UPDATE river_job SET state = 'cancelled', finalized_at = created_at WHERE id < 1000"), nil)
 		is(t, db.executor().Exec(t.Context(), "ANALYZE river_job"), nil)
 
 		explained := 0
-		queries.Range(func(_, value any) bool {
+		seen.queries.Range(func(_, value any) bool {
 			query := value.(*riverdriver.JobListParams)
 			query.NamedArgs["sequence"], query.NamedArgs["job"] = "7", 1000
-			if plan := explain(t, address, query); !strings.Contains(plan, "river_job_sursa_sequence") {
+			if plan := explain(t, address, query); !strings.Contains(plan, "river_job_sursa_") {
 				t.Errorf("%s\nhas the plan %s", query.WhereClause, plan)
 			}
 			explained++
 			return true
 		})
-		equal(t, "queries", explained, 2)
+		equal(t, "queries", explained, 3)
 	})
 }
 
@@ -273,7 +285,7 @@ func BenchmarkDelivery(b *testing.B) {
 			b.Run(kind+"/"+c.name, func(b *testing.B) {
 				db := open(b, newAddress(b, kind))
 				db.migrate(b)
-				is(b, db.executor().Exec(b.Context(), sequenceIndex), nil)
+				is(b, db.executor().Exec(b.Context(), indexes), nil)
 				for b.Loop() {
 					drain(b, db, c.config, c.jobs, c.sequence)
 				}

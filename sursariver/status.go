@@ -17,6 +17,11 @@ type Status struct {
 	FirstSent time.Time
 	// LastError is the text of the latest failure. It is empty if there was none, or if the job is completed.
 	LastError string
+	// ObjectID is the same as [Result.ObjectID].
+	ObjectID string
+	// Overtaken is true if the job ended without success, and a later job of its
+	// sequence has had its turn. [Redrive] could then undo that job. It never clears.
+	Overtaken bool
 }
 
 // StatusOf reads the status of a job in any state, from a row of River's JobGet or
@@ -26,7 +31,7 @@ func StatusOf(job *rivertype.JobRow) Status {
 		return Status{}
 	}
 	r, _ := recordOf(job) // a record that cannot be read has an unknown outcome
-	s := Status{Outcome: r.outcome(), FirstSent: r.FirstSent}
+	s := Status{Outcome: r.outcome(), FirstSent: r.FirstSent, ObjectID: r.ObjectID, Overtaken: r.isOvertaken()}
 	switch n := len(job.Errors); {
 	case job.State == rivertype.JobStateCompleted:
 		s.Outcome = sursa.OutcomeApplied // the first release did not note that in its record

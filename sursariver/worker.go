@@ -16,6 +16,9 @@ import (
 // Result says how a job ended.
 type Result struct {
 	Args Args
+	// ObjectID is the top-level "id" of a successful reply, if that is a JSON string.
+	// It is the only part of a reply that is stored, so it is set on a later run too.
+	ObjectID string
 	// Response is the reply to the job's last run. It is empty if an earlier
 	// run made the write and it was not safe to ask the server for that reply
 	// again.
@@ -30,8 +33,10 @@ type Result struct {
 // SQLite. Register the worker with every River client on the database, because
 // River's leader discards stuck jobs of kinds that it does not know.
 //
-// A job ends when it succeeds, when the API itself answers with a 4xx, when its
-// idempotency key has expired, or after its last run.
+// A job ends when it succeeds, when the API itself answers with a 4xx, when a
+// 400 or a 422 has a JSON body, when its idempotency key has expired, or after
+// its last run. A job for one of Sursa's card routes has the outcome of the
+// typed method.
 //
 // It runs again after a retryable error. It also runs again after an error that
 // an operator can fix: a 401, a redirect, a gateway's page, a bad certificate
@@ -39,6 +44,9 @@ type Result struct {
 //
 // A job is snoozed, which does not use up a run, while it waits for its turn in
 // a sequence or for a Retry-After, and when the worker shuts down.
+//
+// If a run stalls until River has rescued its job, it stores nothing more, does
+// not call OnResult and starts no further send.
 type Worker[TTx any] struct {
 	// Client sends the jobs that have no Account, unless ClientFor is set.
 	Client *sursa.Client
@@ -105,120 +113,10 @@ func (w *Worker[TTx]) Work(ctx context.Context, job *river.Job[Args]) error {
 	}
 
 	r := &run[TTx]{worker: w, queue: queue, job: job}
-	if r.record, err = recordOf(job.JobRow); err != nil {
-		return r.report(ctx, false, r.unsent(err)) // and leave that output as it is
-	}
-	if err := r.awaitTurn(ctx); err != nil {
+	if err := r.work(ctx); !r.lost {
 		return err
 	}
-	return r.take(ctx)
-}
-
-func (r *run[TTx]) sequence() sequence[TTx] {
-	return sequence[TTx]{r.queue, r.job.Args.Account, r.job.Args.Sequence}
-}
-
-// awaitTurn returns nil if the job may be sent now, and otherwise what River should do with it.
-func (r *run[TTx]) awaitTurn(ctx context.Context) error {
-	if r.record.RedrivenAs != 0 {
-		return river.JobCancel(fmt.Errorf("sursariver: the job is not sent again, since it was redriven as job %d", r.record.RedrivenAs))
-	}
-	if r.job.Args.Sequence == "" {
-		return nil
-	}
-	wait, err := r.sequence().wait(ctx, r.job.JobRow)
-	var overtaken bool
-	if err == nil && r.record.Ended && !r.record.Applied { // it is back through JobRetry, or after a crash at its very end
-		overtaken, err = r.sequence().hasJobAfter(ctx, r.job.ID)
-	}
-	switch {
-	case err != nil && ctx.Err() != nil:
-		return river.JobSnooze(0)
-	case err != nil: // a waiting job spends no runs, even if the database is in trouble
-		r.record.Error, r.record.ErrorsBefore = "sursariver: the job's sequence cannot be read: "+err.Error(), len(r.job.Errors)
-		_ = river.RecordOutput(ctx, r.record) // it fails only outside a worker
-		return river.JobSnooze(time.Second)
-	case overtaken:
-		return river.JobCancel(errors.New("sursariver: the job is not sent again, since a later job of its sequence may have been sent: use Redrive"))
-	case wait > 0:
-		return river.JobSnooze(wait)
-	}
-	return nil
-}
-
-// take makes the run whose turn has come, and returns what River should do with the job.
-func (r *run[TTx]) take(ctx context.Context) error {
-	// Only an applied job stays ended, so that its sequence need not wait for it twice.
-	r.record.Ended = r.record.Ended && r.record.Applied
-	ended := r.isLast() // unless it is snoozed, and even if the user's code panics
-	defer func() {
-		if ended {
-			r.release(ctx)
-		}
-	}()
-
-	final, err := r.deliver(ctx)
-	snooze, snoozes := snoozeFor(ctx, err)
-	if snoozes = snoozes && !final; snoozes {
-		r.record.Error, r.record.ErrorsBefore = err.Error(), len(r.job.Errors)
-	}
-	if r.save(ctx) != nil {
-		_ = river.RecordOutput(ctx, &r.record) // River then tries to store it with the run's result
-	}
-	if snoozes {
-		ended = errors.Is(context.Cause(ctx), river.ErrJobCancelledRemotely)
-		return river.JobSnooze(snooze)
-	}
-	result := r.report(ctx, final, err)
-	ended = ended || result == nil || errors.As(result, new(*river.JobCancelError))
-	return result
-}
-
-func (r *run[TTx]) isLast() bool { return r.job.Attempt >= r.job.MaxAttempts }
-
-func snoozeFor(ctx context.Context, err error) (time.Duration, bool) {
-	if errors.Is(ctx.Err(), context.Canceled) {
-		return 0, true
-	}
-	if reply, ok := errors.AsType[*sursa.APIError](err); ok && reply.RetryAfter > 0 && sursa.IsRetryable(err) {
-		return min(reply.RetryAfter, maxSnooze), true
-	}
-	return 0, false
-}
-
-// report calls OnResult if the job is ending, and returns the run's result for River.
-func (r *run[TTx]) report(ctx context.Context, final bool, err error) error {
-	if !final && !r.isLast() {
-		return err
-	}
-	result := Result{Args: r.job.Args, Response: r.response, Err: err}
-	if err != nil && r.record.Applied { // only the replay has failed
-		result = Result{Args: r.job.Args}
-	}
-	if onResult := r.worker.OnResult; onResult != nil {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), onResultTimeout)
-		defer cancel()
-		if err := onResult(ctx, result); err != nil {
-			return errors.Join(fmt.Errorf("sursariver: OnResult: %w", err), result.Err)
-		}
-	}
-	if result.Err != nil && final {
-		return river.JobCancel(result.Err)
-	}
-	return result.Err
-}
-
-// release lets the job's sequence go on. River saves the job's end only after Work
-// has returned, so the record says it first. If any of this fails, the next job's snooze ends by itself.
-func (r *run[TTx]) release(ctx context.Context) {
-	if r.job.Args.Sequence == "" {
-		return
-	}
-	if r.record.Ended = true; r.save(ctx) == nil {
-		ctx, cancel := detach(ctx)
-		defer cancel()
-		_ = r.sequence().wakeNext(ctx, r.job.ID)
-	}
+	return r.standAside(ctx)
 }
 
 // NextRetry implements [river.Worker]. The waits are 1 s, 16 s, 81 s and so on, up to 30 minutes.

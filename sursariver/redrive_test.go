@@ -1,0 +1,50 @@
+package sursariver_test
+
+import (
+	"encoding/json"
+	"testing"
+
+	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/sursariver"
+)
+
+// Users have these in their databases. Never change them.
+func TestRedriveKeysAreGolden(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, _ string, db database) {
+		for _, c := range []struct{ key, path, body, want string }{
+			{"order-1", "/v1/things", `{}`, "55928885-b262-5dcd-b07c-9c4dae2c3d0c"},
+			{"order-1", "/v1/others", `{"a":1}`, "55928885-b262-5dcd-b07c-9c4dae2c3d0c"},
+			{"order-1", "/v1/things", `{"idempotency_key":"order-1"}`, "order-1"},
+			{"order-1", "/v1/things/order-1", `{}`, "order-1"},
+			{"order:1", "/v1/things?request_id=order%3A1", `{}`, "order:1"},
+			{`order"1`, "/v1/things", `{"key":"order\"1"}`, `order"1`},
+		} {
+			args := must(sursariver.NewArgs("r", "POST", c.path, json.RawMessage(c.body)))(t)
+			args.Key = c.key
+			r := newRig(t, db, args, 0)
+			must(r.idle().JobCancel(t.Context(), r.id))(t)
+			is(t, json.Unmarshal(must(db.redrive(t, r.id))(t).EncodedArgs, &args), nil)
+			equal(t, "key", args.Key, c.want)
+		}
+	})
+}
+
+func TestTwoRedrivenJobsWithOneKeyMakeOneCard(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, _ string, db database) {
+		args := card(t, "A")
+		args.Key = sursa.DeriveIdempotencyKey("article", "7")
+		r := newRig(t, db, args, 0)
+		r.server.SetCardLimit(0)
+		r.run("cancelled")
+		db.insertInTx(t, true, args)
+		r.run("cancelled")
+		r.server.SetCardLimit(-1)
+		failed := db.failed(t)
+		for _, job := range failed {
+			r.id = must(db.redrive(t, job.ID))(t).ID
+			r.run("completed")
+		}
+		equal(t, "redriven jobs", len(failed), 2)
+		equal(t, "cards", len(r.server.Cards()), 1)
+	})
+}

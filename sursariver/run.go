@@ -1,0 +1,176 @@
+package sursariver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/riverqueue/river"
+
+	"github.com/sursa-go/sursa"
+)
+
+// run is one run of a job.
+type run[TTx any] struct {
+	worker *Worker[TTx]
+	queue  *river.Client[TTx]
+	job    *river.Job[Args]
+	record record
+
+	response sursa.Response
+	savedAt  time.Time
+	lost     bool // the job is no longer this run's
+}
+
+// work returns what River should do with the job, unless the run loses it.
+func (r *run[TTx]) work(ctx context.Context) (err error) {
+	if r.record, err = recordOf(r.job.JobRow); err != nil {
+		return r.report(ctx, false, r.unsent(r.worker.Client, err)) // and leave that output as it is
+	}
+	if err := r.awaitTurn(ctx); err != nil {
+		return err
+	}
+	return r.take(ctx)
+}
+
+func (r *run[TTx]) sequence() sequence[TTx] {
+	return sequence[TTx]{r.queue, r.job.Args.Account, r.job.Args.Sequence}
+}
+
+var errOvertaken = errors.New("sursariver: the job is not sent again, since a later job of its sequence may have been sent: use Redrive")
+
+// awaitTurn returns nil if the job may be sent now, and otherwise what River should do with it.
+func (r *run[TTx]) awaitTurn(ctx context.Context) error {
+	switch {
+	case r.record.RedrivenAs != 0:
+		return river.JobCancel(fmt.Errorf("sursariver: the job is not sent again, since it was redriven as job %d", r.record.RedrivenAs))
+	case r.record.isOvertaken():
+		return river.JobCancel(errOvertaken)
+	case r.job.Args.Sequence == "":
+		return nil
+	}
+	var wait time.Duration
+	err := r.rejoin(ctx)
+	if err == nil {
+		wait, err = r.sequence().enter(ctx, r.job.JobRow)
+	}
+	switch {
+	case errors.Is(err, errOvertaken):
+		return river.JobCancel(err)
+	case err != nil && ctx.Err() != nil:
+		return river.JobSnooze(0)
+	case err != nil: // a waiting job spends no runs, even if the database is in trouble
+		r.record.Error, r.record.ErrorsBefore = "sursariver: the job's sequence cannot be read: "+err.Error(), len(r.job.Errors)
+		_ = r.save(ctx) // the note only helps an operator
+		return river.JobSnooze(time.Second)
+	case wait > 0:
+		return river.JobSnooze(wait)
+	}
+	return nil
+}
+
+// rejoin puts a failed job back in its sequence, after JobRetry or a crash at its very end, unless the sequence has
+// a later job. The job rejoins before it looks, so that a job which is queued meanwhile waits for it.
+func (r *run[TTx]) rejoin(ctx context.Context) error {
+	if !r.record.Ended || r.record.Applied { // an applied job stays ended, so that its sequence need not wait for it twice
+		return nil
+	}
+	r.record.Ended = false
+	var hasLater bool
+	err := r.save(ctx)
+	if err == nil {
+		hasLater, err = r.sequence().hasJobAfter(ctx, r.job.ID)
+	}
+	if err == nil && hasLater {
+		err = errOvertaken
+	}
+	if err != nil {
+		r.release(ctx)
+	}
+	return err
+}
+
+// take makes the run whose turn has come, and returns what River should do with the job.
+func (r *run[TTx]) take(ctx context.Context) error {
+	r.record.Started = true
+	ended := r.isLast() // unless it is snoozed, and even if the user's code panics
+	defer func() {
+		if ended {
+			r.release(ctx)
+		}
+	}()
+
+	final, err := r.deliver(ctx)
+	snooze, snoozes := snoozeFor(ctx, err)
+	if snoozes = snoozes && !final; snoozes {
+		r.record.Error, r.record.ErrorsBefore = err.Error(), len(r.job.Errors)
+		ended = errors.Is(context.Cause(ctx), river.ErrJobCancelledRemotely)
+	}
+	switch saveErr := r.save(ctx); {
+	case r.lost:
+		return errLost
+	case saveErr != nil && r.record.Applied: // which is true whoever holds the job
+		_ = river.RecordOutput(ctx, &r.record) // River then tries to store it with the run's result
+	case saveErr != nil && !snoozes:
+		return fmt.Errorf("sursariver: the result of the run could not be stored: %w", saveErr)
+	}
+	if snoozes {
+		return river.JobSnooze(snooze)
+	}
+
+	result := r.report(ctx, final, err)
+	ended = ended || result == nil || errors.As(result, new(*river.JobCancelError))
+	if ended && r.job.Args.Sequence == "" { // in a sequence, release finds this out
+		_ = r.confirm(ctx) // OnResult may have stalled
+	}
+	return result
+}
+
+func (r *run[TTx]) isLast() bool { return r.job.Attempt >= r.job.MaxAttempts }
+
+func snoozeFor(ctx context.Context, err error) (time.Duration, bool) {
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return 0, true
+	}
+	if reply, ok := errors.AsType[*sursa.APIError](err); ok && reply.RetryAfter > 0 && sursa.IsRetryable(err) {
+		return min(reply.RetryAfter, maxSnooze), true
+	}
+	return 0, false
+}
+
+// report calls OnResult if the job is ending, and returns the run's result for River.
+func (r *run[TTx]) report(ctx context.Context, final bool, err error) error {
+	if !final && !r.isLast() {
+		return err
+	}
+	result := Result{Args: r.job.Args, ObjectID: r.record.ObjectID, Response: r.response, Err: err}
+	if err != nil && r.record.Applied { // only the replay has failed
+		result.Response, result.Err = sursa.Response{}, nil
+	}
+	if onResult := r.worker.OnResult; onResult != nil {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), onResultTimeout)
+		defer cancel()
+		if err := onResult(ctx, result); err != nil {
+			return errors.Join(fmt.Errorf("sursariver: OnResult: %w", err), result.Err)
+		}
+	}
+	if result.Err != nil && final {
+		return river.JobCancel(result.Err)
+	}
+	return result.Err
+}
+
+// release lets the job's sequence go on. River saves the job's end only after Work
+// has returned, so the record says it first. If any of this fails, the next job's snooze ends by itself.
+func (r *run[TTx]) release(ctx context.Context) {
+	if r.job.Args.Sequence == "" {
+		return
+	}
+	r.record.Ended = true
+	if r.save(ctx) == nil {
+		ctx, cancel := detach(ctx)
+		defer cancel()
+		_ = r.sequence().wakeNext(ctx, r.job.ID)
+	}
+}
