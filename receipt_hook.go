@@ -35,7 +35,7 @@ type saving struct {
 func (c *call) saveReceipt(ctx context.Context) error {
 	hooks := c.req.config.receiptHooks
 	if len(hooks) == 0 || !c.req.writes() || c.ledger.MayHaveHappened() || ctx.Err() != nil {
-		return nil
+		return nil //nolint:nilerr // a context that has ended stops the call before its first attempt
 	}
 	saved := new(saving)
 	if c.req.track != nil {

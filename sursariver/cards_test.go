@@ -60,7 +60,7 @@ func TestCardJobsHaveTheNamesAndOutcomesOfTheTypedMethods(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, _ string, db database) {
 		for _, body := range []string{"", `{"card":{}}`, `{"error":{"code":"no"}}`} {
 			var names []string
-			opts := append(answering(t, 200, body), once(), sursa.WithAttemptHook(func(_ context.Context, a sursa.Attempt) { names = append(names, a.Call.Operation) }))
+			opts := append(answering(t, 200, body), once(), sursa.WithAttemptHook(func(_ context.Context, a sursa.Attempt) { names = append(names, a.Operation) }))
 			for _, twin := range twins(t) {
 				r := newRig(t, db, twin.args, 1)
 				names = nil
