@@ -16,6 +16,7 @@ import (
 const (
 	operationKey   attribute.Key = "sursa.operation"
 	outcomeKey     attribute.Key = "sursa.outcome"
+	retryableKey   attribute.Key = "sursa.retryable"
 	attemptsKey    attribute.Key = "sursa.attempts"
 	replayedKey    attribute.Key = "sursa.replayed"
 	requestIDKey   attribute.Key = "sursa.request_id"
@@ -31,7 +32,8 @@ const other = "_OTHER"
 
 func method(call sursa.Call) string {
 	switch call.Method {
-	case http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete:
+	case http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete,
+		http.MethodConnect, http.MethodTrace:
 		return call.Method
 	default:
 		return other
@@ -48,6 +50,15 @@ func spanName(call sursa.Call) string {
 	default:
 		return call.Method + " " + call.Operation
 	}
+}
+
+// startAttributes adds to a call's labels what has too many values for a metric.
+func startAttributes(call sursa.Call) []attribute.KeyValue {
+	attributes := append(callLabels(call), semconv.URLFull(call.BaseURL+call.Path))
+	if method(call) == other {
+		attributes = append(attributes, semconv.HTTPRequestMethodOriginal(call.Method))
+	}
+	return attributes
 }
 
 func callLabels(call sursa.Call) []attribute.KeyValue {
@@ -78,7 +89,7 @@ func resultLabels(status int, err error) (labels []attribute.KeyValue) {
 
 // lastFailure picks, from all that a call's error matches, what happened last.
 func lastFailure(err, lastAttempt error) error {
-	for _, afterwards := range []error{context.Canceled, context.DeadlineExceeded, sursa.ErrKeyExpired} {
+	for _, afterwards := range []error{context.DeadlineExceeded, sursa.ErrKeyExpired} {
 		if errors.Is(err, afterwards) {
 			return afterwards
 		}
@@ -91,8 +102,6 @@ func lastFailure(err, lastAttempt error) error {
 
 func errorType(status int, err error) string {
 	switch {
-	case errors.Is(err, context.Canceled):
-		return "canceled"
 	case errors.Is(err, sursa.ErrKeyExpired):
 		return "key_expired"
 	case errors.Is(err, sursa.ErrKeyScopeChanged):

@@ -87,28 +87,38 @@ func newRig(t *testing.T, aboveHTTP, tracked bool) rig {
 	return r
 }
 
-// count adds up a metric's samples, over all instrumentation scopes.
-func (r rig) count(t *testing.T, name string) (n int) {
+// samples counts a metric's samples by their attributes, over all instrumentation scopes.
+func (r rig) samples(t *testing.T, name string) map[string]int {
 	synctest.Wait() // otelhttp records a send when net/http closes its body
 	var collected metricdata.ResourceMetrics
 	if err := r.metrics.Collect(t.Context(), &collected); err != nil {
 		t.Fatal(err)
 	}
+	counts := map[string]int{}
 	for _, scope := range collected.ScopeMetrics {
 		for _, m := range scope.Metrics {
 			if sum, ok := m.Data.(metricdata.Sum[int64]); ok && m.Name == name {
 				for _, p := range sum.DataPoints {
-					n += int(p.Value)
+					counts[text(p.Attributes.ToSlice()...)] += int(p.Value)
 				}
 			} else if histogram, ok := m.Data.(metricdata.Histogram[float64]); ok && m.Name == name {
 				for _, p := range histogram.DataPoints {
-					n += int(p.Count) //nolint:gosec // a handful
+					counts[text(p.Attributes.ToSlice()...)] += int(p.Count) //nolint:gosec // a handful
 				}
 			}
 		}
 	}
+	return counts
+}
+
+func (r rig) count(t *testing.T, name string) (n int) {
+	for _, count := range r.samples(t, name) {
+		n += count
+	}
 	return n
 }
+
+func (r rig) labels(t *testing.T, name string) string { return fmt.Sprint(r.samples(t, name)) }
 
 // callSpan ends last.
 func (r rig) callSpan() tracetest.SpanStub { return r.spans.GetSpans()[len(r.spans.GetSpans())-1] }
@@ -171,11 +181,12 @@ func TestClosedChatIsNoAlarm(t *testing.T) {
 func TestSpanHasNoExcerptOfABody(t *testing.T) {
 	inEverySetUp(t, func(t *testing.T, r rig) {
 		r.Handle("POST /v1/cards/text", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-			w.WriteHeader(http.StatusForbidden)
+			w.WriteHeader(http.StatusServiceUnavailable)
 			_, _ = io.WriteString(w, "private")
 		}))
-		has(t, r.create(t.Context()).Error(), "private")
-		if got := r.callSpan().Status.Description; !strings.Contains(got, "403") || strings.Contains(got, "private") {
+		r.Inject(sursatest.Fault{Skip: 1}) // after a status, the span would have no description
+		has(t, r.create(t.Context(), sursa.WithRetryPolicy(sursa.RetryPolicy{MaxAttempts: 2})).Error(), "private")
+		if got := r.callSpan().Status.Description; !strings.Contains(got, "503") || strings.Contains(got, "private") {
 			t.Errorf("description = %s", got)
 		}
 	})

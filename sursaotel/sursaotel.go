@@ -11,7 +11,14 @@
 //	sursa.client.wait.duration     histogram, s   each wait, by sursa.wait.reason: retry or pacing
 //	sursa.client.attempts          counter
 //	sursa.client.replays           counter        attempts that got a saved answer
-//	sursa.client.unknown_outcomes  counter        failed calls whose write may have happened, but not a cancelled chat
+//	sursa.client.unknown_outcomes  counter        failed calls whose write may have happened; never a chat
+//
+// A failed call has the attributes sursa.outcome and sursa.retryable, on its span and
+// in its metrics. They hold what [sursa.OutcomeOf] and [sursa.IsRetryable] say of its error.
+//
+// A call that its caller cancels is not an error, so it has no error.type and its span's
+// status is unset. It still has those two attributes, and counts as an unknown outcome if
+// its write may have happened.
 //
 // No span's name and no metric's attribute holds an ID, a path or a key.
 package sursaotel
@@ -19,6 +26,7 @@ package sursaotel
 import (
 	"context"
 	"errors"
+	"strconv"
 	"strings"
 	"time"
 
@@ -78,15 +86,24 @@ type openCall struct {
 
 func (o *observer) call(ctx context.Context, call sursa.Call) (context.Context, func(*sursa.Response, error)) {
 	start, open := time.Now(), new(openCall)
-	ctx, open.span = o.tracer.Start(ctx, spanName(call), trace.WithSpanKind(o.kind),
-		trace.WithAttributes(append(callLabels(call), semconv.URLFull(call.BaseURL+call.Path))...))
+	ctx, open.span = o.tracer.Start(ctx, spanName(call), trace.WithSpanKind(o.kind), trace.WithAttributes(startAttributes(call)...))
 	return context.WithValue(ctx, o, open), func(resp *sursa.Response, err error) {
 		if isRelayedRedirect(call, open.last.StatusCode, err) {
 			err = nil
 		}
-		labels := append(callLabels(call), resultLabels(open.last.StatusCode, lastFailure(err, open.last.Err))...)
+		status, failure := open.last.StatusCode, lastFailure(err, open.last.Err)
+		if isCancelledByCaller(err) {
+			failure = nil
+		}
+		labels := append(callLabels(call), resultLabels(status, failure)...)
 		if err != nil {
-			labels = append(labels, outcomeKey.String(sursa.OutcomeOf(err).String()))
+			labels = append(labels, outcomeKey.String(sursa.OutcomeOf(err).String()), retryableKey.Bool(sursa.IsRetryable(err)))
+		}
+		switch {
+		case failure == nil:
+		case errorType(status, failure) == strconv.Itoa(status): // a description would only repeat it
+			open.span.SetStatus(codes.Error, "")
+		default:
 			open.span.SetStatus(codes.Error, description(err))
 		}
 		o.recordCall(ctx, time.Since(start), needsChecking(call, err), labels)
@@ -98,7 +115,7 @@ func (o *observer) call(ctx context.Context, call sursa.Call) (context.Context, 
 
 func (o *observer) attempt(ctx context.Context, a sursa.Attempt) {
 	err := a.Err
-	if isRelayedRedirect(a.Call, a.StatusCode, nil) {
+	if isRelayedRedirect(a.Call, a.StatusCode, nil) || isCancelledByCaller(err) {
 		err = nil
 	}
 	result := resultLabels(a.StatusCode, err)
@@ -114,14 +131,18 @@ func (o *observer) attempt(ctx context.Context, a sursa.Attempt) {
 }
 
 // isRelayedRedirect reports a 3xx, such as a 304, that a Transport hands to the client above as an ordinary reply.
+// A call that has been given a name could be a Client's, which a 3xx does fail, so there it stays an error.
 func isRelayedRedirect(call sursa.Call, status int, err error) bool {
 	return call.Operation == "Transport" && status/100 == 3 && sursa.OutcomeOf(err) != sursa.OutcomeUnknown
 }
 
-// needsChecking reports a write that may have happened. A user who closes a chat leaves nothing to check.
+// isCancelledByCaller can trust the error, since the SDK hides a cancellation that comes from a transport below.
+func isCancelledByCaller(err error) bool { return errors.Is(err, context.Canceled) }
+
+// needsChecking reports a write that may have happened. A chat leaves nothing to check, however it ends.
 func needsChecking(call sursa.Call, err error) bool {
 	isChat := call.Operation == "Chat.Stream" || call.Operation == "Chat.Ask"
-	return sursa.OutcomeOf(err) == sursa.OutcomeUnknown && (!isChat || !errors.Is(err, context.Canceled))
+	return sursa.OutcomeOf(err) == sursa.OutcomeUnknown && !isChat
 }
 
 // description is the error's text without any excerpt of a reply's body, which may hold users' data.

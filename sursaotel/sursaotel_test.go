@@ -36,6 +36,15 @@ func has(t *testing.T, got string, parts ...string) {
 	}
 }
 
+func lacks(t *testing.T, got string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if strings.Contains(got, part) {
+			t.Errorf("%q is in %s", part, got)
+		}
+	}
+}
+
 func TestCallIsOneSpanWithItsAttempts(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		exporter := tracetest.NewInMemoryExporter()
