@@ -38,7 +38,7 @@ func (r *run[TTx]) sequence() sequence[TTx] {
 	return sequence[TTx]{r.queue, r.job.Args.Account, r.job.Args.Sequence}
 }
 
-var errOvertaken = errors.New("sursariver: the job is not sent again, since a later job of its sequence may have been sent: use Redrive")
+var errOvertaken = errors.New("sursariver: the job is not sent again, since it could undo a later job of its sequence: queue the newest content as a new job")
 
 // awaitTurn returns nil if the job may be sent now, and otherwise what River should do with it.
 func (r *run[TTx]) awaitTurn(ctx context.Context) error {
