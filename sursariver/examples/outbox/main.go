@@ -1,7 +1,9 @@
-// Command outbox saves articles and queues a card for each in the same
-// transaction. A worker then delivers the cards to the fake server, which loses
-// a reply and refuses the second card. That job is then found and redriven. It
-// uses a temporary SQLite file, or PostgreSQL if DATABASE_URL is set.
+// Command outbox keeps the articles of two accounts in sync with their cards in
+// Sursa. Each create, edit and delete is queued in the transaction that makes it.
+//
+// The files to copy are setup.go, articles.go and redrive.go. The rest is a demo
+// against the fake server, in which a reply is lost and one account's plan is
+// full. It uses a temporary SQLite file, or PostgreSQL if DATABASE_URL is set.
 package main
 
 import (
@@ -14,132 +16,112 @@ import (
 	"time"
 
 	"github.com/riverqueue/river"
-	"github.com/riverqueue/river/riverdriver"
-	"github.com/riverqueue/river/rivermigrate"
 	"github.com/riverqueue/river/rivertype"
 
 	"github.com/sursa-go/sursa"
-	"github.com/sursa-go/sursa/sursariver"
 	"github.com/sursa-go/sursa/sursatest"
 )
 
 func main() {
-	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
-	var err error
-	if url := os.Getenv("DATABASE_URL"); url != "" {
-		err = onPostgres(ctx, url)
-	} else {
-		err = onSQLite(ctx)
-	}
-	cancel()
-	if err != nil {
+	if err := run(os.Getenv("DATABASE_URL")); err != nil {
 		log.Fatal(err)
 	}
 }
 
-// saveArticle saves an article and calls also in one transaction, which an error rolls back.
-type saveArticle[TTx any] func(title string, also func(TTx) error) error
-
-func run[TTx any](ctx context.Context, driver riverdriver.Driver[TTx], save saveArticle[TTx]) error {
-	if err := migrate(ctx, driver); err != nil {
+func run(url string) error {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	name, remove, err := scratch(ctx, url)
+	if err != nil {
 		return err
 	}
+	defer remove()
+	db, driver, err := open(url, name)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = db.Close() }()
+	if err := migrate(ctx, db, driver); err != nil {
+		return err
+	}
+
 	fake := sursatest.New()
-	fake.Inject(sursatest.Fault{AfterApply: true})
-	fake.SetCardLimit(1)
 	server := httptest.NewServer(fake)
 	defer server.Close()
-	client, err := sursa.NewClient(sursa.WithAPIKey("any-key-will-do"), sursa.WithBaseURL(server.URL))
+	client, err := sursa.NewClient(sursa.WithAPIKey("replaced-for-each-account"), sursa.WithBaseURL(server.URL))
 	if err != nil {
 		return err
 	}
-
-	results := make(chan sursariver.Result, 10)
-	workers := river.NewWorkers()
-	river.AddWorker(workers, &sursariver.Worker[TTx]{
-		Client: client,
-		OnResult: func(_ context.Context, r sursariver.Result) error {
-			results <- r // a real program would note it in its database
-			return nil
-		},
-	})
-	queue, err := river.NewClient(driver, &river.Config{
-		Workers:              workers,
-		Queues:               map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: 10}},
-		RescueStuckJobsAfter: 5 * time.Minute, // a killed worker's jobs wait an hour by default
-	})
-	if err != nil {
+	apiKeys := map[string]string{"acme": "key-1", "globex": "key-2"}
+	s := &store{db: db}
+	if s.queue, err = river.NewClient(driver, s.riverConfig(client, apiKeys)); err != nil {
 		return err
 	}
-
-	errWithdrawn := errors.New("withdrawn")
-	for _, title := range []string{"Refunds", "Shipping", "A draft"} {
-		verdict := map[string]error{"A draft": errWithdrawn}[title]
-		args, err := sursariver.CreateTextCard(title, sursa.CreateTextCardRequest{Title: title})
-		if err != nil {
-			return err
-		}
-		args.Sequence = "articles" // so that they arrive in this order
-		err = save(title, func(tx TTx) error {
-			_, err := queue.InsertTx(ctx, tx, args, nil)
-			return errors.Join(err, verdict)
-		})
-		if errors.Is(err, errWithdrawn) {
-			fmt.Printf("%s: rolled back, so nothing is sent\n", title)
-		} else if err != nil {
-			return err
-		}
-	}
-
-	ended, unsubscribe := queue.Subscribe(river.EventKindJobCompleted, river.EventKindJobCancelled)
-	defer unsubscribe()
-	if err := queue.Start(ctx); err != nil {
-		return err
-	}
-	for n := range 3 {
-		if n == 2 {
-			fake.SetCardLimit(-1) // someone raises the plan
-			if err := redriveRefused(ctx, queue); err != nil {
-				return err
-			}
-		}
-		select {
-		case <-ended:
-			r := <-results
-			fmt.Printf("%s: %v, on attempt %d\n", r.Args.Ref, sursa.OutcomeOf(r.Err), r.Response.Attempts)
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-	fmt.Printf("The server got %d requests and holds %d cards.\n", len(fake.Requests()), len(fake.Cards()))
-	return queue.Stop(ctx)
+	err = demo(ctx, s, fake.Tenant(apiKeys["acme"]), fake.Tenant(apiKeys["globex"]))
+	return errors.Join(err, s.queue.Stop(ctx))
 }
 
-// redriveRefused finds the failed jobs, and queues again those that are known not to have been applied.
-func redriveRefused[TTx any](ctx context.Context, queue *river.Client[TTx]) error {
-	failed, err := queue.JobList(ctx, river.NewJobListParams().Kinds(sursariver.Args{}.Kind()).
-		States(rivertype.JobStateCancelled, rivertype.JobStateDiscarded).First(1000))
+func demo(ctx context.Context, s *store, acme, globex *sursatest.Fake) error {
+	acme.Inject(sursatest.Fault{AfterApply: true}) // a reply is lost
+	globex.SetCardLimit(0)                         // the plan is full
+	for n := range 50 {
+		if err := s.save(ctx, "acme", fmt.Sprint("faq-", n), fmt.Sprint("Question ", n), "An answer."); err != nil {
+			return err
+		}
+	}
+	err := errors.Join(
+		s.delete(ctx, "acme", "faq-7"), // before its card's ID is known
+		s.save(ctx, "globex", "shipping", "Shipping", "It takes a week."),
+		s.save(ctx, "globex", "refunds", "Refunds", "Ask within 14 days."),
+		s.save(ctx, "globex", "refunds", "Refunds", "Ask within 30 days."),
+		s.queue.Start(ctx),
+	)
 	if err != nil {
 		return err
 	}
-	for _, job := range failed.Jobs {
-		status := sursariver.StatusOf(job)
-		fmt.Printf("Job %d is %v: %s\n", job.ID, status.Outcome, status.LastError)
-		if status.Outcome == sursa.OutcomeNotApplied {
-			if _, err := sursariver.Redrive(ctx, queue, job.ID); err != nil {
-				return err
-			}
-		}
+	if err := showProgress(ctx, s, "acme", "globex"); err != nil {
+		return err
 	}
+
+	fmt.Println("globex raises its plan.")
+	globex.SetCardLimit(-1)
+	if err := s.redriveFailed(ctx, log.New(os.Stdout, "", 0)); err != nil {
+		return err
+	}
+	if err := showProgress(ctx, s, "globex"); err != nil {
+		return err
+	}
+	fmt.Printf("acme holds %d cards, and globex holds %d cards.\n", len(acme.Cards()), len(globex.Cards()))
 	return nil
 }
 
-// migrate creates River's tables, or brings them up to date.
-func migrate[TTx any](ctx context.Context, driver riverdriver.Driver[TTx]) error {
-	migrator, err := rivermigrate.New(driver, nil)
-	if err != nil {
-		return err
+// unfinished selects a job that has not ended.
+func unfinished() *river.JobListParams {
+	return river.NewJobListParams().First(1).States(rivertype.JobStateAvailable,
+		rivertype.JobStateRunning, rivertype.JobStateRetryable, rivertype.JobStateScheduled)
+}
+
+// showProgress prints each account's progress when it changes, until all jobs have ended.
+func showProgress(ctx context.Context, s *store, accounts ...string) error {
+	shown := map[string]string{}
+	for {
+		left, err := s.queue.JobList(ctx, unfinished()) // fails once ctx has ended
+		if err != nil {
+			return err
+		}
+		for _, account := range accounts {
+			done, total, err := s.progress(ctx, account)
+			if err != nil {
+				return err
+			}
+			if line := fmt.Sprintf("%s: %d of %d articles have a card", account, done, total); line != shown[account] {
+				fmt.Println(line)
+				shown[account] = line
+			}
+		}
+		if len(left.Jobs) == 0 {
+			return nil
+		}
+		time.Sleep(200 * time.Millisecond)
 	}
-	_, err = migrator.Migrate(ctx, rivermigrate.DirectionUp, nil)
-	return err
 }

@@ -11,8 +11,19 @@ func TestExampleRuns(t *testing.T) {
 		cmd := exec.CommandContext(t.Context(), "go", "run", ".")
 		cmd.Env = append(cmd.Environ(), env...)
 		out, err := cmd.CombinedOutput()
-		if err != nil || !strings.Contains(string(out), "Shipping: not applied") || !strings.Contains(string(out), "got 4 requests and holds 2 cards") {
-			t.Errorf("%s: %v\n%s", name, err, out)
+		if err != nil {
+			t.Fatalf("%s: %v\n%s", name, err, out)
+		}
+		for _, want := range []string{
+			"globex: 0 of 2 articles have a card",
+			"acme: 49 of 49 articles have a card",
+			"refunds: version 1 is overtaken",
+			"refunds: version 2 is redriven",
+			"acme holds 49 cards, and globex holds 2 cards",
+		} {
+			if !strings.Contains(string(out), want) {
+				t.Errorf("%s: the output lacks %q:\n%s", name, want, out)
+			}
 		}
 	}
 }
