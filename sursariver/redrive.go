@@ -30,7 +30,8 @@ import (
 // job is never sent again.
 //
 // The new job goes to the end of its sequence, so it can undo a newer write.
-// Check [Status.Overtaken] first, on a row from [Failed].
+// Check [Status.Overtaken] first, on a row from [Failed]. That check cannot see
+// a job that is queued after it.
 //
 // If the job was applied or has not ended, the error matches
 // [sursa.ErrInvalidArgument].
