@@ -54,7 +54,7 @@ type APIError struct {
 
 	RequestID  string // quote it to the vendor's support
 	DocURL     string
-	RetryAfter time.Duration // zero if the reply asked for no wait
+	RetryAfter time.Duration // from Retry-After, or from a rate limit's reset that the SDK believes; otherwise zero
 	Replayed   bool          // whether the server had saved this reply under the key, and replayed it
 
 	// IdempotencyKey is the key that the request carried, or empty if it had none.

@@ -11,6 +11,7 @@ import (
 	"github.com/sursa-go/sursa/internal/pace"
 	"github.com/sursa-go/sursa/internal/payload"
 	"github.com/sursa-go/sursa/internal/transport"
+	"github.com/sursa-go/sursa/internal/wire"
 )
 
 var errTooLate = errors.New("the call was not retried, since the context's deadline leaves less time than recent calls have needed")
@@ -63,10 +64,13 @@ func (c *call) awaitTurn(ctx context.Context) pace.Answer {
 }
 
 // endTurn tells the pacer how a send went. Only the first report of a send counts.
-func (c *call) endTurn(ctx context.Context, report pace.Report) {
-	if pacer := c.req.engine.pacer; pacer != nil {
-		c.req.reportPacing(ctx, c.ticket.Key.Name, pacer.Done(&c.ticket, report))
+func (c *call) endTurn(ctx context.Context, report pace.Report) (resetIsBelieved bool) {
+	if c.req.engine.pacer == nil {
+		return false
 	}
+	change, believed := c.req.engine.pacer.Done(&c.ticket, report)
+	c.req.reportPacing(ctx, c.ticket.Key.Name, change)
+	return believed
 }
 
 // keyExpired reports whether the server may have run the write and be about to
@@ -113,7 +117,9 @@ func (c *call) exchange(req *http.Request) (finding, judge.Verdict) {
 
 	found := c.reply.receive()
 	verdict := judge.Judge(c.facts(found))
-	c.endTurn(req.Context(), c.forPacer(found, verdict))
+	if report := c.forPacer(found, verdict); c.endTurn(req.Context(), report) {
+		found.apiErr.RetryAfter = report.Reset
+	}
 	if found.rest != nil { // after the pacer was told, so that a long stream holds up no other call
 		found = found.rest()
 		verdict = judge.Judge(c.facts(found))
@@ -141,8 +147,14 @@ func (c *call) facts(f finding) judge.Send {
 func (c *call) forPacer(f finding, v judge.Verdict) pace.Report {
 	untimed := c.req.body.Stream != nil || c.req.body.Size > payload.HeldSize
 	report := pace.Report{Result: pace.Result(v.Server), ToHeaders: c.reply.toHeaders, Untimed: untimed}
-	if wait := f.retryAfter(); wait <= c.req.config.policy.MaxRetryAfter {
+	longest := c.req.config.policy.MaxRetryAfter
+	if wait := f.retryAfter(); wait <= longest {
 		report.RetryAfter = wait
+	}
+	if v.Server == judge.Refused && f.apiErr != nil && f.retryAfter() == 0 {
+		if wait := wire.LimitReset(f.apiErr.Header, time.Now()); wait <= longest {
+			report.Reset = wait
+		}
 	}
 	return report
 }

@@ -70,6 +70,7 @@ const (
 type Report struct {
 	Result     Result
 	RetryAfter time.Duration // of a refusal, if the caller would wait that long
+	Reset      time.Duration // when a refusal with no Retry-After says that its limit resets, likewise
 	ToHeaders  time.Duration // how long the reply's headers took
 	Untimed    bool          // that time is not typical, as an upload's is not
 }
@@ -148,16 +149,20 @@ func (p *Pacer) pause(ctx context.Context, event <-chan struct{}, d time.Duratio
 }
 
 // Done reports the send that Wait allowed. Further reports of that send are ignored.
-func (p *Pacer) Done(t *Ticket, r Report) Change {
+// It says whether the report's Reset is believed, and so counts as its Retry-After.
+func (p *Pacer) Done(t *Ticket, r Report) (_ Change, believed bool) {
 	s := t.scope
 	if s == nil {
-		return Change{}
+		return Change{}, false
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := s.now()
+	if r.Result == Refused && s.health.believes(r.Reset, now) {
+		r.RetryAfter, believed = r.Reset, true
+	}
 	s.finish(t, r, now)
-	return s.change(now)
+	return s.change(now), believed
 }
 
 const (

@@ -64,7 +64,8 @@ func (s *scope) nextTurn(now time.Duration) time.Duration {
 // join answers a call at once if it can, and otherwise puts it in the queue.
 func (s *scope) join(t *Ticket, now time.Duration) {
 	if s.idleFor(now) >= staleAfter {
-		s.rate, s.health.failures, s.outage = controller{}, 0, false
+		s.rate, s.outage = controller{}, false
+		s.health.forgetFailures()
 	}
 	s.lastUsed = now
 	s.rate.advance(now)
