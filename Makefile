@@ -12,11 +12,14 @@ comma := ,
 # $(call each,modules,command) runs a command in each module, and stops at a failure.
 each = @set -e; for m in $(1); do echo "$$m: $(2)"; (cd $$m && $(2)); done
 
-.PHONY: test race contract interop gateways simulate fuzz bench lint generate tidy apidiff install-check
+.PHONY: test test-long race contract interop gateways simulate fuzz bench lint generate tidy apidiff install-check
 
 test: ## Test every module that users import. Needs only Go.
 	$(call each,$(PUBLIC),go test ./...)
 	@[ -n "$$DATABASE_URL" ] || echo "Left out: sursariver's PostgreSQL tests. Set DATABASE_URL, or run .ci/with-postgres make test."
+
+test-long: ## Test the outbox at full size, with workers that are killed and frozen. Takes minutes.
+	cd sursariver && OUTBOX_LONG=1 go test -count=1 ./...
 
 race:
 	$(call each,$(PUBLIC),go test -race ./...)

@@ -118,9 +118,7 @@ func (f *fleet) keepRunning(db database, killed <-chan struct{}, jobs int) (kill
 }
 
 func TestKilledWorkersMakeEachCardOnce(t *testing.T) {
-	if testing.Short() {
-		t.Skip("waits for River's rescuer, which runs every 30 s")
-	}
+	long(t, "waits for River's rescuer, which runs every 30 s")
 	onEachDatabase(t, func(t *testing.T, address string, db database) {
 		var all []river.JobArgs
 		for i := range jobs {
@@ -175,9 +173,7 @@ func TestKilledWorkersMakeEachCardOnce(t *testing.T) {
 
 // Each of 100 sequences has ten creates and ten upserts of one card. A title is "account sequence step".
 func TestFleetDeliversSequencesThroughABadDay(t *testing.T) {
-	if testing.Short() {
-		t.Skip("waits for River's rescuer, which runs every 30 s")
-	}
+	long(t, "waits for River's rescuer, which runs every 30 s")
 	t.Parallel()
 	const accounts, sequences, steps = 20, 100, 20
 	address := newAddress(t, "PostgreSQL")

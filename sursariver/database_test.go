@@ -178,3 +178,10 @@ func equal[T comparable](t testing.TB, what string, got, want T) {
 		t.Errorf("%s = %v, want %v", what, got, want)
 	}
 }
+
+// long leaves a test to `make test-long`.
+func long(t *testing.T, reason string) {
+	if os.Getenv("OUTBOX_LONG") == "" {
+		t.Skip("OUTBOX_LONG is not set, and this test " + reason)
+	}
+}

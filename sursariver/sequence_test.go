@@ -183,17 +183,12 @@ func quickFetch() river.Config {
 }
 
 func TestRunsGrowInStepWithASequence(t *testing.T) {
-	if testing.Short() {
-		t.Skip("delivers 2,200 jobs one at a time")
-	}
+	long(t, "delivers 2,200 jobs one at a time")
 	onEachDatabase(t, func(t *testing.T, _ string, db database) {
-		jobs := 200
-		if raceDetector && strings.HasSuffix(t.Name(), "SQLite") {
-			jobs = 20 // this SQLite is written in Go, and the detector slows it about twenty times
-		}
+		const jobs = 200
 		is(t, db.executor().Exec(t.Context(), sequenceIndex), nil)
-		short, long := drain(t, db, quickFetch(), jobs, "short"), drain(t, db, quickFetch(), 10*jobs, "long")
-		if t.Logf("%d runs for %d jobs, and %d for %d", short, jobs, long, 10*jobs); long > 12*short {
+		few, many := drain(t, db, quickFetch(), jobs, "short"), drain(t, db, quickFetch(), 10*jobs, "long")
+		if t.Logf("%d runs for %d jobs, and %d for %d", few, jobs, many, 10*jobs); many > 12*few {
 			t.Error("that is over 12 times as many")
 		}
 	})

@@ -1,5 +1,0 @@
-//go:build race
-
-package sursariver_test
-
-const raceDetector = true
