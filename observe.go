@@ -22,12 +22,17 @@ type Call struct {
 }
 
 // Attempt tells a hook about one attempt of a call, after that attempt has
-// ended.
+// ended. A retry that is skipped in an outage is not reported or counted.
 type Attempt struct {
 	Call
-	BaseURL    string // the same as Call.BaseURL
-	Number     int    // 1 for the first attempt
-	StatusCode int    // 0 if no reply came
+
+	// BaseURL is the same as Call.BaseURL.
+	//
+	// Deprecated: Use the BaseURL of the embedded Call.
+	BaseURL string
+
+	Number     int // 1 for the first attempt
+	StatusCode int // 0 if no reply came
 
 	IdempotencyKey string // the key that this attempt sent
 	RequestID      string
