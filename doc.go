@@ -1,14 +1,19 @@
-// Package sursa is a client for the API of Sursa, a hosted service that stores
-// your content as cards, searches them and answers questions from them. It also
-// works with other APIs that take an idempotency key in a header. It is an
-// independent project, and is not made by Sursa.
+// Package sursa makes writes to HTTP APIs safe to retry. A retry never repeats a
+// write that the server has saved, and a failed call says whether its write
+// happened.
 //
-// A retry never repeats a write that the server has saved, and a failed call
-// says whether its write happened.
+// For Stripe, AWS or any other API, keep the client that you have:
 //
-// There are two ways to use it. [NewClient] returns a typed client, with methods
-// such as [CardService.CreateText]. [NewTransport] returns a
-// [net/http.RoundTripper] to put under a client that you already have.
+//  1. Choose a [Protocol], which describes the API. Package
+//     [github.com/sursa-go/sursa/protocols] has Stripe's and a few more. For
+//     another API start from its NoKeys, and set [Protocol.Describe] if the key
+//     goes in the body, as at AWS.
+//  2. Give your client an [net/http.Client] with the result of [NewTransport].
+//  3. Make each write inside [Track], and ask [OutcomeOf] about its error.
+//
+// For Sursa, a hosted service that stores, searches and answers questions from
+// your content, [NewClient] returns a typed client. Its [Client.Do] can call
+// another API too, with [WithProtocol]. This project is not made by Sursa.
 //
 // # Idempotency keys
 //
@@ -29,7 +34,9 @@
 //   - [OutcomeApplied]: the write happened, but the reply could not be used. Do
 //     not send it again.
 //   - [OutcomeUnknown]: the write may have happened. Send it again only with
-//     [WithReceipt].
+//     [WithReceipt], or look it up with [Settle].
+//
+// [WithReceiptHook] lets a write survive a crash of your process.
 //
 // # Retry rules
 //
@@ -53,8 +60,10 @@
 //   - The call fails at once, with the server's error, if the next wait would pass
 //     the context's deadline or if Retry-After is longer than MaxRetryAfter.
 //
-// The calls of one client also slow down together under a rate limit, and skip
-// most retries while the server is down. [WithoutPacing] switches that off.
+// The calls of one client also slow down together under a rate limit, heed its
+// announced reset, and skip most retries while the server is down. [WithoutPacing] switches that off.
+//
+// A POST or PATCH with no key is never sent again if it may have been applied.
 //
 // # Limits
 //

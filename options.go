@@ -48,9 +48,9 @@ func WithBaseURL(address string) ClientOption {
 }
 
 // WithHTTPClient sends requests through the Transport and Jar of your HTTP
-// client, which is never modified. Its Timeout limits each attempt, except for
-// a chat stream. Its CheckRedirect is not used, because the SDK never follows a
-// redirect.
+// client, which is never modified. If it has no Transport, http.DefaultTransport
+// is used. Its Timeout limits each attempt, except for a chat stream. Its
+// CheckRedirect is not used, because the SDK never follows a redirect.
 func WithHTTPClient(client *http.Client) ClientOption {
 	return clientOption(func(c *clientConfig) error {
 		c.httpClient = client

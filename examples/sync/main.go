@@ -4,6 +4,14 @@
 //
 // It upserts by relative path, so it is safe to stop with Ctrl-C and to run again.
 // It never deletes a card. With no SURSA_API_KEY it syncs to the fake server.
+//
+// It reads .md and .markdown files of up to 4 MiB, in UTF-8. It skips hidden names,
+// node_modules and links to folders. If the files fail for a common reason, such as
+// a revoked API key, it stops early and says why once.
+//
+// A card's ID is the file's path in Unicode's NFC form, so give each folder its own
+// -prefix. Its title is the document's first line if that is a heading, after any
+// front matter. Otherwise it is the front matter's title, or the file's name.
 package main
 
 import (

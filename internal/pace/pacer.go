@@ -4,6 +4,26 @@
 // Each scope has three parts. The controller (rate.go, plan.go) chooses a rate, and health
 // (health.go) says whether the server is down or has asked for a pause. Both only
 // do arithmetic. The queue (queue.go) says who goes next, and scope.go joins them.
+//
+// A refusal is a 429, a 503 with Retry-After, or what the protocol calls a throttle. Once a
+// second, a scope looks at what it sent. If some of that was refused, it next sends as much
+// as passed, evenly spaced. If nothing was, it tries a little more, and doubles that step
+// each second. A Retry-After of more than a second pauses the scope, until that time is over
+// or a request that was sent later passes.
+//
+// A call's spare time is its time left, less the time that calls have lately taken to get their
+// headers. It waits for at most half of that, and is then sent whether or not its turn has
+// come. A retry of a write that is so far not applied is not sent if it has no spare time,
+// since the deadline would probably cut it off and make its outcome unknown.
+//
+// In an outage, retries are skipped, except for a probe twice a second, or once a second
+// during a pause. A skipped retry spends an attempt and lasts as long as the call's last real
+// one. Polls of a key that is in progress are never skipped, and nor is the next key after a
+// replayed conflict.
+//
+// An announced limit is used only for its reset. Other uses of it did harm: keeping no more in
+// flight than remains tripled the time of a job on a shallow bucket, and pausing when nothing
+// remains let one false header stop a job for an hour.
 package pace
 
 import (
