@@ -28,7 +28,7 @@ func mocked(t *testing.T, status int, reply string) (*surfais.Client, *string) {
 	mock := httpmock.NewMockTransport()
 	mock.RegisterNoResponder(func(r *http.Request) (*http.Response, error) {
 		body, _ := io.ReadAll(r.Body)
-		equal(t, "Authorization", r.Header.Get("Authorization"), "Bearer surfais-key")
+		expect.Equal(t, "Authorization", r.Header.Get("Authorization"), "Bearer surfais-key")
 		sent = fmt.Sprintf("%s %s [%s] %s", r.Method, r.URL, r.Header.Get("Idempotency-Key"), body)
 		return httpmock.NewStringResponse(status, reply), nil
 	})
@@ -44,7 +44,7 @@ func TestRequestsAreGolden(t *testing.T) {
 	check := func(err error, want string) {
 		t.Helper()
 		is(t, err, nil)
-		equal(t, "request", *sent, want)
+		expect.Equal(t, "request", *sent, want)
 	}
 	check(errOf(c.Prompts.Create(ctx, "o/1", hotels(), key())), "POST"+base+`/orgs/o%2F1/prompts [k] {"brand_id":"brand_1","countries":["GB","IE"],"text":"hotels"}`)
 	check(errOf(c.Prompts.Create(ctx, "o", surfais.CreatePromptRequest{}, key())), "POST"+base+`/orgs/o/prompts [k] {"brand_id":"","text":""}`)
@@ -56,7 +56,7 @@ func TestRequestsAreGolden(t *testing.T) {
 
 	var whole struct{ Data struct{ ID string } }
 	check(c.Do(ctx, "GET", "/v1/x", nil, &whole, key()), "GET"+base+"/x [] ")
-	equal(t, "ID", whole.Data.ID, "1")
+	expect.Equal(t, "ID", whole.Data.ID, "1")
 	is(t, c.Prompts.Delete(ctx, "o", ".."), sursa.ErrInvalidArgument)
 }
 
@@ -68,7 +68,7 @@ func TestReplyWithoutDataIsAnError(t *testing.T) {
 		errOf(c.WebhookEndpoints.RotateSecret(t.Context(), "e")),
 	} {
 		is(t, err, sursa.ErrUnexpectedResponse)
-		equal(t, "outcome", sursa.OutcomeOf(err), sursa.OutcomeApplied)
+		expect.Equal(t, "outcome", sursa.OutcomeOf(err), sursa.OutcomeApplied)
 	}
 }
 
@@ -77,7 +77,7 @@ func TestErrorBodyIsDecoded(t *testing.T) {
 	_, err := c.Prompts.Create(t.Context(), "o", hotels())
 	is(t, err, surfais.CodeValidationError)
 	e, _ := errors.AsType[*sursa.APIError](err)
-	equal(t, "field", e.Fields[0], sursa.FieldError{Path: "Idempotency-Key", Type: string(surfais.CodeInvalidHeader)})
+	expect.Equal(t, "field", e.Fields[0], sursa.FieldError{Path: "Idempotency-Key", Type: string(surfais.CodeInvalidHeader)})
 	expect.Contains(t, err.Error(), "Prompts.Create: 400 validation_error: no [Idempotency-Key: invalid_header] (request ID r)")
 }
 
@@ -99,7 +99,7 @@ func TestScanNeedsOnlyItsDocumentedField(t *testing.T) {
 		c, _ := mocked(t, 202, reply)
 		scan, err := c.ScanRequests.Create(t.Context(), "o", "b")
 		is(t, err, nil)
-		equal(t, "scan", *scan, surfais.ScanRequest{IdempotencyKey: "b:today"})
+		expect.Equal(t, "scan", *scan, surfais.ScanRequest{IdempotencyKey: "b:today"})
 	}
 }
 
@@ -107,7 +107,7 @@ func TestRotatedSecretIsNotLogged(t *testing.T) {
 	var log strings.Builder
 	secret := surfais.RotatedSecret{Secret: "whsec_1"}
 	slog.New(slog.NewMultiHandler(slog.NewTextHandler(&log, nil), slog.NewJSONHandler(&log, nil))).Info("rotated", "value", secret, "pointer", &secret)
-	equal(t, "secrets in "+log.String(), strings.Count(log.String(), secret.Secret), 0)
+	expect.Equal(t, "secrets in "+log.String(), strings.Count(log.String(), secret.Secret), 0)
 }
 
 func TestInvalidHeaderMatchesItsCode(t *testing.T) {
@@ -119,6 +119,6 @@ func TestInvalidHeaderMatchesItsCode(t *testing.T) {
 		err = client.Do(t.Context(), "POST", prompts, hotels(), nil)
 		expect.Is(t, err, surfais.CodeInvalidHeader, surfais.CodeValidationError)
 		e, _ := errors.AsType[*sursa.APIError](err)
-		equal(t, "code", e.Code, surfais.CodeValidationError)
+		expect.Equal(t, "code", e.Code, surfais.CodeValidationError)
 	})
 }

@@ -46,13 +46,6 @@ func keysSent(server *surfaistest.Server) map[string]bool {
 
 func errOf[T any](_ T, err error) error { return err }
 
-func equal[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s = %v, want %v", what, got, want)
-	}
-}
-
 func is(t *testing.T, err, target error) {
 	t.Helper()
 	if !errors.Is(err, target) {

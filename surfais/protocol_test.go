@@ -16,10 +16,10 @@ import (
 func TestSecretIsRotatedOnce(t *testing.T) {
 	rotate := func(t *testing.T, server *surfaistest.Server, opts ...sursa.CallOption) error {
 		rotated, err := server.Client().WebhookEndpoints.RotateSecret(t.Context(), surfaistest.EndpointID, opts...)
-		equal(t, "rotations", len(server.Secrets()), 1)
-		equal(t, "keys", len(keysSent(server)), 1)
+		expect.Equal(t, "rotations", len(server.Secrets()), 1)
+		expect.Equal(t, "keys", len(keysSent(server)), 1)
 		if err == nil {
-			equal(t, "secret", rotated.Secret, server.Secrets()[0])
+			expect.Equal(t, "secret", rotated.Secret, server.Secrets()[0])
 		}
 		return err
 	}
@@ -33,7 +33,7 @@ func TestSecretIsRotatedOnce(t *testing.T) {
 	})
 	withServer(t, "when the process restarts", func(t *testing.T, server *surfaistest.Server) {
 		server.Inject(surfaistest.Fault{AfterApply: true, Times: 5})
-		equal(t, "outcome", sursa.OutcomeOf(rotate(t, server, key())), sursa.OutcomeUnknown)
+		expect.Equal(t, "outcome", sursa.OutcomeOf(rotate(t, server, key())), sursa.OutcomeUnknown)
 		is(t, rotate(t, server, key(), sursa.WithResend(time.Now().Add(-time.Minute))), nil)
 	})
 	withServer(t, "when the key is stuck", func(t *testing.T, server *surfaistest.Server) {
@@ -41,7 +41,7 @@ func TestSecretIsRotatedOnce(t *testing.T) {
 		start := time.Now()
 		err := rotate(t, server)
 		is(t, err, surfais.CodeIdempotencyKeyInFlight)
-		equal(t, "outcome", sursa.OutcomeOf(err), sursa.OutcomeUnknown)
+		expect.Equal(t, "outcome", sursa.OutcomeOf(err), sursa.OutcomeUnknown)
 		expect.Contains(t, err.Error(), "may be stuck")
 		expect.Between(t, "the wait", time.Since(start), time.Minute+1, 122*time.Second-1)
 	})
@@ -52,13 +52,13 @@ func TestNewKeyAfterAStuckCreateFindsTheExistingPrompt(t *testing.T) {
 		server.Inject(surfaistest.Fault{AfterApply: true, StickKey: true})
 		_, err := create(t, server)
 		_, found := surfais.ExistingID(err)
-		equal(t, "found by the stuck call", found, false)
+		expect.Equal(t, "found by the stuck call", found, false)
 
 		for range 2 { // the conflict is stored too
 			_, err = server.Client().Prompts.Create(t.Context(), org, hotels(), sursa.WithIdempotencyKey("new"))
 			is(t, err, surfais.CodeConflict)
 			id, _ := surfais.ExistingID(err)
-			equal(t, "ID", id, server.Prompts()[0].ID)
+			expect.Equal(t, "ID", id, server.Prompts()[0].ID)
 		}
 	})
 }
@@ -71,10 +71,10 @@ func TestStoredConflictIsRetriedUnderASuccessorKey(t *testing.T) {
 			resp, err := create(t, server)
 			is(t, err, nil)
 			expect.Between(t, "the time of two waits", time.Since(start), 2400*time.Millisecond, time.Hour)
-			equal(t, "key in the response", resp.IdempotencyKey, "k")
+			expect.Equal(t, "key in the response", resp.IdempotencyKey, "k")
 			// Golden: a job that a later release restarts must walk the same chain.
-			equal(t, "second key", server.Requests()[1].IdempotencyKey, "d9a29fdc7a57d56917cb2498e639037b1d77b5338325787b8a874311dd00d5d3")
-			equal(t, "third key", server.Requests()[2].IdempotencyKey, sursa.DeriveIdempotencyKey("successor", server.Requests()[1].IdempotencyKey))
+			expect.Equal(t, "second key", server.Requests()[1].IdempotencyKey, "d9a29fdc7a57d56917cb2498e639037b1d77b5338325787b8a874311dd00d5d3")
+			expect.Equal(t, "third key", server.Requests()[2].IdempotencyKey, sursa.DeriveIdempotencyKey("successor", server.Requests()[1].IdempotencyKey))
 		})
 	}
 }
@@ -87,29 +87,29 @@ func TestRestartedJobWalksTheSameChain(t *testing.T) {
 			_, err := create(t, server, once())
 			is(t, err, surfais.CodePromptWritesBusy)
 			e, _ := errors.AsType[*sursa.CallError](err)
-			equal(t, "error", fmt.Sprint(e.IdempotencyKey, e.Attempts, e.Outcome, e.Retryable), fmt.Sprint("k", run, sursa.OutcomeNotApplied, true))
+			expect.Equal(t, "error", fmt.Sprint(e.IdempotencyKey, e.Attempts, e.Outcome, e.Retryable), fmt.Sprint("k", run, sursa.OutcomeNotApplied, true))
 		}
 		server.Inject(surfaistest.Fault{Skip: 3, AfterApply: true})
-		equal(t, "outcome of the run that wrote", sursa.OutcomeOf(errOf(create(t, server, once()))), sursa.OutcomeUnknown)
+		expect.Equal(t, "outcome of the run that wrote", sursa.OutcomeOf(errOf(create(t, server, once()))), sursa.OutcomeUnknown)
 
 		resp, err := create(t, server, once())
 		is(t, err, nil)
-		equal(t, "replayed", resp.Replayed, true)
-		equal(t, "prompts", len(server.Prompts()), 1)
-		equal(t, "keys", len(keysSent(server)), 4)
-		equal(t, "time spent on replayed links", time.Since(start), 0)
+		expect.Equal(t, "replayed", resp.Replayed, true)
+		expect.Equal(t, "prompts", len(server.Prompts()), 1)
+		expect.Equal(t, "keys", len(keysSent(server)), 4)
+		expect.Equal(t, "time spent on replayed links", time.Since(start), 0)
 	})
 	withServer(t, "and an unknown outcome stays unknown", func(t *testing.T, server *surfaistest.Server) {
 		server.FailWrites(9, 409, surfais.CodePromptWritesBusy)
 		server.Inject(surfaistest.Fault{AfterApply: true})
-		equal(t, "outcome", sursa.OutcomeOf(errOf(create(t, server))), sursa.OutcomeUnknown)
+		expect.Equal(t, "outcome", sursa.OutcomeOf(errOf(create(t, server))), sursa.OutcomeUnknown)
 	})
 	withServer(t, "for at most 100 links", func(t *testing.T, server *surfaistest.Server) {
 		server.FailWrites(200, 409, surfais.CodePromptWritesBusy)
 		for range 2 {
 			resp, err := create(t, server, sursa.WithRetryPolicy(sursa.RetryPolicy{MaxAttempts: 500}))
-			equal(t, "attempts", resp.Attempts, 101)
-			equal(t, "retryable", sursa.IsRetryable(err), false)
+			expect.Equal(t, "attempts", resp.Attempts, 101)
+			expect.Equal(t, "retryable", sursa.IsRetryable(err), false)
 		}
 	})
 }
@@ -130,9 +130,9 @@ func TestPacingIsPerOrganisationAndCollection(t *testing.T) {
 		is(t, errOf(client.ScanRequests.Create(t.Context(), org, surfaistest.BrandID)), nil)
 		is(t, client.Prompts.Delete(t.Context(), "other", "p"), sursa.ErrNotFound)
 		is(t, errOf(client.WebhookEndpoints.RotateSecret(t.Context(), surfaistest.EndpointID)), nil)
-		equal(t, "time for other scopes", time.Since(start), 0)
+		expect.Equal(t, "time for other scopes", time.Since(start), 0)
 		is(t, client.Prompts.Delete(t.Context(), org, "p"), sursa.ErrNotFound)
-		equal(t, "time for the same scope", time.Since(start), time.Minute)
+		expect.Equal(t, "time for the same scope", time.Since(start), time.Minute)
 	})
 }
 
@@ -144,9 +144,9 @@ func TestEachScanIsQueuedOnceUnderFaultsAndARateLimit(t *testing.T) {
 		for range 50 {
 			is(t, errOf(client.ScanRequests.Create(t.Context(), org, surfaistest.BrandID)), nil)
 		}
-		equal(t, "scans", len(server.ScanRequests()), 50)
+		expect.Equal(t, "scans", len(server.ScanRequests()), 50)
 		expect.Between(t, "the time under the limit", time.Since(start), 49*time.Second, time.Hour)
-		equal(t, "some replies were lost", slices.ContainsFunc(server.Requests(), func(r surfaistest.Request) bool { return r.Applied && r.Status != 202 }), true)
+		expect.Equal(t, "some replies were lost", slices.ContainsFunc(server.Requests(), func(r surfaistest.Request) bool { return r.Applied && r.Status != 202 }), true)
 		expect.Different(t, "scopes", client.KeyScope(), server.Client(sursa.WithAPIKey("other")).KeyScope())
 	})
 }

@@ -24,13 +24,13 @@ func TestSuccessIsStored(t *testing.T) {
 		first, _ := create(t, server)
 		second, err := create(t, server)
 		is(t, err, nil)
-		equal(t, "replayed", fmt.Sprint(first.Replayed, second.Replayed), "false true")
-		equal(t, "same body", string(first.Body), string(second.Body))
+		expect.Equal(t, "replayed", fmt.Sprint(first.Replayed, second.Replayed), "false true")
+		expect.Equal(t, "same body", string(first.Body), string(second.Body))
 		expect.Different(t, "request IDs", first.RequestID, second.RequestID)
 
 		server.Inject(surfaistest.Fault{AfterApply: true})
 		is(t, server.Client().Prompts.Delete(t.Context(), org, server.Prompts()[0].ID, sursa.WithResponseInto(&second)), nil)
-		equal(t, "delete", fmt.Sprint(second.StatusCode, second.Replayed), "204 true")
+		expect.Equal(t, "delete", fmt.Sprint(second.StatusCode, second.Replayed), "204 true")
 	})
 }
 
@@ -58,9 +58,9 @@ func TestErrorsOfProcessingAreStored(t *testing.T) {
 				err = server.Client().Do(t.Context(), r.method, r.path, sursa.RawBody{Data: []byte(r.body)}, nil, key())
 			}
 			e, _ := errors.AsType[*sursa.APIError](err)
-			equal(t, "answer", fmt.Sprint(e.StatusCode, e.Replayed, len(server.Requests())), fmt.Sprint(r.status, true, 2))
+			expect.Equal(t, "answer", fmt.Sprint(e.StatusCode, e.Replayed, len(server.Requests())), fmt.Sprint(r.status, true, 2))
 			expect.Contains(t, string(e.Body), e.Header.Get("X-Request-Id"))
-			equal(t, "outcome", sursa.OutcomeOf(err), sursa.OutcomeNotApplied)
+			expect.Equal(t, "outcome", sursa.OutcomeOf(err), sursa.OutcomeNotApplied)
 			expect.Contains(t, err.Error(), "new idempotency key")
 		})
 	}
@@ -98,7 +98,7 @@ func TestRefusalsAnd5xxAreNotStored(t *testing.T) {
 			is(t, fail(t, server), want)
 			resp, err := create(t, server)
 			is(t, err, nil)
-			equal(t, "replayed", resp.Replayed, false)
+			expect.Equal(t, "replayed", resp.Replayed, false)
 		})
 	}
 }
@@ -112,13 +112,13 @@ func TestKeyBelongsToOneRequest(t *testing.T) {
 
 		err := client.Do(ctx, "POST", prompts, hotels(), nil, key(), sursa.WithExtraFields(map[string]any{"text": "inns"}))
 		is(t, err, surfais.CodeIdempotencyKeyReuse)
-		equal(t, "outcome", sursa.OutcomeOf(err), sursa.OutcomeUnknown)
-		equal(t, "requests", len(server.Requests()), 3)
+		expect.Equal(t, "outcome", sursa.OutcomeOf(err), sursa.OutcomeUnknown)
+		expect.Equal(t, "requests", len(server.Requests()), 3)
 
 		other := sursa.WithIdempotencyKey("delete")
 		is(t, client.Prompts.Delete(ctx, org, "A", other), sursa.ErrNotFound)
 		is(t, client.Prompts.Delete(ctx, org, server.Prompts()[0].ID, other), surfais.CodeIdempotencyKeyReuse)
-		equal(t, "prompts", len(server.Prompts()), 1)
+		expect.Equal(t, "prompts", len(server.Prompts()), 1)
 	})
 }
 
@@ -133,9 +133,9 @@ func TestOneOfTwoAtOnceRuns(t *testing.T) {
 			resp, err := create(t, server)
 			first.Wait()
 			is(t, err, nil)
-			equal(t, "answer to the second", server.Requests()[1].Status, 409)
-			equal(t, "replayed", resp.Replayed, firstFails == 0)
-			equal(t, "prompts", len(server.Prompts()), 1)
+			expect.Equal(t, "answer to the second", server.Requests()[1].Status, 409)
+			expect.Equal(t, "replayed", resp.Replayed, firstFails == 0)
+			expect.Equal(t, "prompts", len(server.Prompts()), 1)
 		})
 	}
 }
@@ -148,14 +148,14 @@ func TestKeysAreScopedAndForgotten(t *testing.T) {
 			return r
 		}
 		first := scan("a")
-		equal(t, "the queue's own key", first.IdempotencyKey, "brand_1:2000-01-01")
-		equal(t, "same API key", scan("a").ID, first.ID)
+		expect.Equal(t, "the queue's own key", first.IdempotencyKey, "brand_1:2000-01-01")
+		expect.Equal(t, "same API key", scan("a").ID, first.ID)
 		expect.Different(t, "scans", scan("b").ID, first.ID)
 
 		// No lifetime is published, so nothing guards a late resend.
 		server.Advance(48 * time.Hour)
 		scan("a", sursa.WithResend(time.Now().Add(-48*time.Hour)))
-		equal(t, "scans", len(server.ScanRequests()), 3)
+		expect.Equal(t, "scans", len(server.ScanRequests()), 3)
 	})
 }
 
@@ -174,8 +174,8 @@ func TestRequestsThatTheClientNeverMakes(t *testing.T) {
 		expect.Different(t, "secrets", first, second)
 		for _, bad := range []string{"", strings.Repeat("k", 256), strings.Repeat("k", 256)} {
 			want := `400{"error":{"code":"validation_error","details":[{"code":"invalid_header","path":"Idempotency-Key"}]`
-			equal(t, "the start of the reply", fmt.Sprintf("%.*s", len(want), rotate(bad)), want)
+			expect.Equal(t, "the start of the reply", fmt.Sprintf("%.*s", len(want), rotate(bad)), want)
 		}
-		equal(t, "rotations", len(server.Secrets()), 2)
+		expect.Equal(t, "rotations", len(server.Secrets()), 2)
 	})
 }

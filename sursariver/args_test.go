@@ -26,17 +26,17 @@ func (storedJob) MarshalJSON() ([]byte, error) { return []byte(goldenArgs), nil 
 
 func TestJobIsStoredInFormat1(t *testing.T) {
 	args := must(sursariver.CreateTextCard("article 7", sursa.CreateTextCardRequest{Title: "Refunds", BodyMarkdown: "14 days."}))(t)
-	equal(t, "length of the random key", len(args.Key), 36)
+	expect.Equal(t, "length of the random key", len(args.Key), 36)
 	args.Key = "k"
-	equal(t, "job", args.Kind()+string(must(json.Marshal(args))(t)), goldenKind+goldenArgs)
+	expect.Equal(t, "job", args.Kind()+string(must(json.Marshal(args))(t)), goldenKind+goldenArgs)
 
 	onEachDatabase(t, func(t *testing.T, _ string, db database) {
 		var output map[string]json.RawMessage
 		is(t, json.Unmarshal(newRig(t, db, args, 0).run("completed").Output(), &output), nil)
 		var firstSent time.Time
 		is(t, json.Unmarshal(output["first_sent"], &firstSent), nil)
-		equal(t, "hours since the first send", time.Since(firstSent).Round(time.Hour), 0)
-		equal(t, "output", fmt.Sprintf(`{"version":%s,"first_sent":%%q,"key_scope":%s}`, output["version"], output["key_scope"]), goldenOutput)
+		expect.Equal(t, "hours since the first send", time.Since(firstSent).Round(time.Hour), 0)
+		expect.Equal(t, "output", fmt.Sprintf(`{"version":%s,"first_sent":%%q,"key_scope":%s}`, output["version"], output["key_scope"]), goldenOutput)
 	})
 }
 
@@ -49,11 +49,11 @@ func TestJobInFormat1Opens(t *testing.T) {
 		r.server.Inject(sursatest.Fault{AfterApply: true})
 		_, err := r.server.Client(sursa.WithRetryPolicy(sursa.RetryPolicy{MaxAttempts: 1})).Cards.CreateText(t.Context(),
 			sursa.CreateTextCardRequest{Title: "Refunds", BodyMarkdown: "14 days."}, sursa.WithIdempotencyKey("k"))
-		equal(t, "outcome of the earlier send", sursa.OutcomeOf(err), sursa.OutcomeUnknown)
+		expect.Equal(t, "outcome of the earlier send", sursa.OutcomeOf(err), sursa.OutcomeUnknown)
 		r.setOutput(sentAgo(22 * time.Hour))
 		r.run("completed")
 		r.ended(nil, sursa.OutcomeApplied, 2, 1)
-		equal(t, "ref", r.results[0].Args.Ref, "article 7")
+		expect.Equal(t, "ref", r.results[0].Args.Ref, "article 7")
 
 		r = newRig(t, db, storedJob{}, 0)
 		r.setOutput(sentAgo(23 * time.Hour))
@@ -64,7 +64,7 @@ func TestJobInFormat1Opens(t *testing.T) {
 			r = newRig(t, db, storedJob{}, 1)
 			r.setOutput(foreign)
 			r.run("failed")
-			equal(t, "results and requests", fmt.Sprint(len(r.results), len(r.server.Requests())), "1 0")
+			expect.Equal(t, "results and requests", fmt.Sprint(len(r.results), len(r.server.Requests())), "1 0")
 		}
 	})
 }

@@ -52,7 +52,7 @@ func TestCardJobsHaveTheRequestsOfTheTypedMethods(t *testing.T) {
 		}))
 		_ = twin.call(must(sursa.NewClient(sursa.WithAPIKey("k"), sursa.WithBaseURL(server.URL), once()))(t))
 		server.Close()
-		equal(t, "request", fmt.Sprintf("%s %s %s", twin.args.Method, twin.args.Path, twin.args.Body), sent)
+		expect.Equal(t, "request", fmt.Sprintf("%s %s %s", twin.args.Method, twin.args.Path, twin.args.Body), sent)
 	}
 }
 
@@ -73,8 +73,8 @@ func TestCardJobsHaveTheNamesAndOutcomesOfTheTypedMethods(t *testing.T) {
 				default:
 					expect.Contains(t, sursariver.StatusOf(r.run("cancelled", opts...)).LastError, names[0])
 				}
-				equal(t, "outcome", sursa.OutcomeOf(r.results[0].Err), sursa.OutcomeOf(typed))
-				equal(t, "name", names[1], names[0])
+				expect.Equal(t, "outcome", sursa.OutcomeOf(r.results[0].Err), sursa.OutcomeOf(typed))
+				expect.Equal(t, "name", names[1], names[0])
 			}
 		}
 	})
@@ -100,12 +100,12 @@ func TestObjectIDOutlivesTheRun(t *testing.T) {
 		r.refuse, r.results = nil, nil
 		r.run("completed")
 		r.ended(nil, sursa.OutcomeApplied, 1, 1)
-		equal(t, "ID in the status", stored, r.server.Cards()[0].ID)
-		equal(t, "ID in the result", r.results[0].ObjectID, stored)
+		expect.Equal(t, "ID in the status", stored, r.server.Cards()[0].ID)
+		expect.Equal(t, "ID in the result", r.results[0].ObjectID, stored)
 
 		for body, want := range map[string]string{`{"id":"é\"'"}`: `é"'`, `{"id":7}`: "", `{"ID":"a","data":{"id":"b"}}`: "", `{"id":"\u0000"}`: ""} {
 			r = newRig(t, db, must(sursariver.NewArgs("r", "POST", "/v1/things", nil))(t), 0)
-			equal(t, "ID in "+body, sursariver.StatusOf(r.run("completed", answering(t, 201, body)...)).ObjectID, want)
+			expect.Equal(t, "ID in "+body, sursariver.StatusOf(r.run("completed", answering(t, 201, body)...)).ObjectID, want)
 		}
 	})
 }
@@ -150,6 +150,6 @@ func TestEngineSaysWhetherAJobIsKeyed(t *testing.T) {
 		r = inBody("k")
 		r.server.Inject(sursatest.Fault{AfterApply: true})
 		r.run("cancelled", sursa.WithProtocol(protocols.NoKeys("")))
-		equal(t, "outcome with no key", sursa.OutcomeOf(r.results[0].Err), sursa.OutcomeUnknown)
+		expect.Equal(t, "outcome with no key", sursa.OutcomeOf(r.results[0].Err), sursa.OutcomeUnknown)
 	})
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/riverqueue/river/rivertype"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/protocols"
 	"github.com/sursa-go/sursa/sursariver"
 	"github.com/sursa-go/sursa/sursatest"
@@ -83,12 +84,12 @@ func TestStalledRunLeavesTheRecordOfALaterOne(t *testing.T) {
 			r.run("failed")
 			before := len(r.server.Requests())
 
-			equal(t, "result of the stalled run", f.wake(), lost)
+			expect.Equal(t, "result of the stalled run", f.wake(), lost)
 			r.status(sursa.OutcomeUnknown, "EOF")
-			equal(t, "its further sends and results", fmt.Sprint(len(r.server.Requests())-before, len(f.results)), "0 0")
+			expect.Equal(t, "its further sends and results", fmt.Sprint(len(r.server.Requests())-before, len(f.results)), "0 0")
 			r.id = must(db.redrive(t, r.id))(t).ID
 			r.run("completed")
-			equal(t, "cards", len(r.server.Cards()), 1)
+			expect.Equal(t, "cards", len(r.server.Cards()), 1)
 		}
 	})
 }
@@ -99,14 +100,14 @@ func TestStalledRunDoesNotEndTheJobUnderAnotherWorker(t *testing.T) {
 		r.server.Inject(sursatest.Fault{Status: 403})
 		f := r.freeze("in OnResult")
 		r.run("completed")
-		equal(t, "result of the stalled run", f.wake(), lost)
+		expect.Equal(t, "result of the stalled run", f.wake(), lost)
 
 		r = newRig(t, db, must(sursariver.NewArgs("r", "POST", "/v1/things", nil))(t), 0)
 		r.server.Handle("POST /v1/things", http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 		noKeys := sursa.WithProtocol(protocols.NoKeys(""))
 		f = r.freeze("before a send", noKeys) // and it wakes in the middle of the next run
 		r.run("completed", noKeys, sursa.WithAttemptHook(func(context.Context, sursa.Attempt) { close(f.woken) }))
-		equal(t, "result of the stalled run", fmt.Sprint(<-f.returned), lost)
+		expect.Equal(t, "result of the stalled run", fmt.Sprint(<-f.returned), lost)
 		r.ended(nil, sursa.OutcomeApplied, 1, 0)
 	})
 }
@@ -118,6 +119,6 @@ func TestRecordIsSavedInRiversSchema(t *testing.T) {
 		if strings.HasSuffix(address, ".db") {
 			r.config.Schema = "main"
 		}
-		equal(t, "ID", sursariver.StatusOf(r.run("completed")).ObjectID, "card_000000001")
+		expect.Equal(t, "ID", sursariver.StatusOf(r.run("completed")).ObjectID, "card_000000001")
 	})
 }

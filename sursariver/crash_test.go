@@ -22,6 +22,7 @@ import (
 	"github.com/riverqueue/river/rivertype"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/sursariver"
 	"github.com/sursa-go/sursa/sursatest"
 )
@@ -162,11 +163,11 @@ func TestKilledWorkersMakeEachCardOnce(t *testing.T) {
 		if kills < 3 || rescued < kills {
 			t.Errorf("%d workers were killed and %d jobs rescued, want at least 3 kills and a rescue for each", kills, rescued)
 		}
-		equal(t, "cards", len(fake.Cards()), jobs)
+		expect.Equal(t, "cards", len(fake.Cards()), jobs)
 
 		f.stop()
 		for _, card := range fake.Cards() {
-			equal(t, "result of job "+card.Title, f.results["ref "+card.Title], card.ID+" <nil>")
+			expect.Equal(t, "result of job "+card.Title, f.results["ref "+card.Title], card.ID+" <nil>")
 		}
 	})
 }
@@ -225,7 +226,7 @@ func TestFleetDeliversSequencesThroughABadDay(t *testing.T) {
 		var account, sequence, step int
 		is(t, json.Unmarshal(r.Body, &body), nil)
 		must(fmt.Sscan(body.Title, &account, &sequence, &step))(t)
-		equal(t, "API key", r.Header.Get("Authorization"), fmt.Sprint("Bearer key-of-", account))
+		expect.Equal(t, "API key", r.Header.Get("Authorization"), fmt.Sprint("Bearer key-of-", account))
 		if r.Replayed && !r.Applied {
 			// A worker may be killed after its job has ended and before River has saved that.
 			// The rescued job then fetches the saved reply, which changes nothing.
@@ -241,8 +242,8 @@ func TestFleetDeliversSequencesThroughABadDay(t *testing.T) {
 			t.Errorf("create %q was applied twice", body.Title)
 		}
 	}
-	equal(t, "writes applied", len(applied), len(all))
-	equal(t, "cards", len(fake.Cards()), sequences*(steps/2+1))
+	expect.Equal(t, "writes applied", len(applied), len(all))
+	expect.Equal(t, "cards", len(fake.Cards()), sequences*(steps/2+1))
 	for _, card := range fake.Cards() {
 		if card.ExternalID != "" && !strings.HasSuffix(card.Title, fmt.Sprint(" ", steps-1)) {
 			t.Errorf("sequence %s ends with %q", card.ExternalID, card.Title)

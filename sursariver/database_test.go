@@ -172,13 +172,6 @@ func is(t testing.TB, err, target error) {
 	}
 }
 
-func equal[T comparable](t testing.TB, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s = %v, want %v", what, got, want)
-	}
-}
-
 // long leaves a test to `make test-long`.
 func long(t *testing.T, reason string) {
 	if os.Getenv("OUTBOX_LONG") == "" {

@@ -11,6 +11,7 @@ import (
 	"github.com/riverqueue/river/rivertype"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/sursariver"
 	"github.com/sursa-go/sursa/sursatest"
 )
@@ -37,11 +38,11 @@ func TestFailedListsTheJobsThatNeedAttention(t *testing.T) {
 		r.run("failed")
 		newRig(t, db, card(t, "A"), 1).run("completed")
 		must(db.redrive(t, 3))(t)
-		equal(t, "jobs", summary(t, db), "1 2 ")
+		expect.Equal(t, "jobs", summary(t, db), "1 2 ")
 	})
 	for job, err := range sursariver.Failed[*sql.Tx](t.Context(), nil) {
 		is(t, err, sursa.ErrInvalidArgument)
-		equal(t, "job", job, nil)
+		expect.Equal(t, "job", job, nil)
 	}
 }
 
@@ -58,9 +59,9 @@ func TestFailedSeesLaterJobsOnEveryPage(t *testing.T) {
 		}
 		db.insertInTx(t, true, all...)
 		is(t, db.executor().Exec(t.Context(), "UPDATE river_job SET state = 'cancelled', finalized_at = created_at WHERE id <= 250"), nil)
-		equal(t, "jobs", summary(t, db), want)
+		expect.Equal(t, "jobs", summary(t, db), want)
 		stored := must(db.newQueue(t, river.Config{}, settings{}).JobGet(t.Context(), 11))(t)
-		equal(t, "stored mark, while the later job is only queued", sursariver.StatusOf(stored).Overtaken, false)
+		expect.Equal(t, "stored mark, while the later job is only queued", sursariver.StatusOf(stored).Overtaken, false)
 	})
 }
 
@@ -86,7 +87,7 @@ func TestOvertakenJobIsNeverSentAgain(t *testing.T) {
 		newest := l.add("acme", "s", "4", river.InsertOpts{})
 		defer l.start()()
 		l.await(newest, completed)
-		equal(t, "marks while the later job was running", <-marks, "true true true ")
+		expect.Equal(t, "marks while the later job was running", <-marks, "true true true ")
 
 		must(l.JobDelete(t.Context(), newest))(t) // as River's cleaner does
 		for _, id := range []int64{neverRun, outOfRuns, refused} {
@@ -94,11 +95,11 @@ func TestOvertakenJobIsNeverSentAgain(t *testing.T) {
 			must(l.JobRetry(t.Context(), id))(t)
 			l.await(id, cancelled)
 		}
-		equal(t, "requests", l.titles(), "124")
-		equal(t, "failed jobs", summary(t, db), "1* 2* 3* ")
+		expect.Equal(t, "requests", l.titles(), "124")
+		expect.Equal(t, "failed jobs", summary(t, db), "1* 2* 3* ")
 
 		l.await(must(db.redrive(t, refused))(t).ID, completed)
-		equal(t, "requests, since Redrive obeys", l.titles(), "1241")
+		expect.Equal(t, "requests, since Redrive obeys", l.titles(), "1241")
 	})
 }
 
@@ -115,7 +116,7 @@ func TestRetriedJobLooksForALaterOneThatHasNotRun(t *testing.T) {
 			must(l.JobRetry(t.Context(), first))(t)
 		}
 		l.await(first, cancelled)
-		equal(t, "requests", l.titles(), "11")
+		expect.Equal(t, "requests", l.titles(), "11")
 	})
 }
 
@@ -133,6 +134,6 @@ func TestMarkingGrowsInStepWithASequence(t *testing.T) {
 		if rows := seen.rows.Load(); rows > 10*jobs {
 			t.Errorf("%d rows were read for %d jobs that all fail", rows, jobs)
 		}
-		equal(t, "mark of the last but one", sursariver.StatusOf(l.await(jobs-1, cancelled)).Overtaken, true)
+		expect.Equal(t, "mark of the last but one", sursariver.StatusOf(l.await(jobs-1, cancelled)).Overtaken, true)
 	})
 }

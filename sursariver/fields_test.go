@@ -17,7 +17,7 @@ func TestEveryFieldOfArgsIsStored(t *testing.T) {
 	all := expect.Filled[sursariver.Args]("x")
 	var read sursariver.Args
 	is(t, json.Unmarshal(must(json.Marshal(all))(t), &read), nil)
-	equal(t, "args", fmt.Sprint(read), fmt.Sprint(all))
+	expect.Equal(t, "args", fmt.Sprint(read), fmt.Sprint(all))
 
 	// An old worker would ignore a field that it does not know, so it must fail to decode a job that has one.
 	for f, value := range reflect.ValueOf(all).Fields() {

@@ -13,6 +13,7 @@ import (
 	"github.com/riverqueue/river/rivertype"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/sursariver"
 	"github.com/sursa-go/sursa/sursatest"
 )
@@ -35,10 +36,10 @@ func TestNewFieldsAreGoldenAndStopAnOldWorker(t *testing.T) {
 		start + `"content_type":"text/csv","body":{"base64":"YQ=="}}`: {ContentType: "text/csv", Body: []byte("a")},
 	} {
 		args.Ref, args.Method, args.Path, args.Key = "r", "PUT", "/v1/x", "k"
-		equal(t, "stored form", string(must(json.Marshal(args))(t)), golden)
+		expect.Equal(t, "stored form", string(must(json.Marshal(args))(t)), golden)
 		var read sursariver.Args
 		is(t, json.Unmarshal([]byte(golden), &read), nil)
-		equal(t, "args", fmt.Sprint(read), fmt.Sprint(args))
+		expect.Equal(t, "args", fmt.Sprint(read), fmt.Sprint(args))
 		if json.Unmarshal([]byte(golden), new(firstReleaseArgs)) == nil {
 			t.Errorf("the first release decodes %s", golden)
 		}
@@ -59,7 +60,7 @@ func TestRecordsWithTheNewFieldsOpen(t *testing.T) {
 		`{"version":2,"first_sent":"0001-01-01T00:00:00Z","key_scope":"","ended":true,"redriven_as":7}`: "not applied River's",
 	} {
 		s := sursariver.StatusOf(&rivertype.JobRow{Kind: goldenKind, Metadata: []byte(`{"output":` + output + `}`), Errors: []rivertype.AttemptError{{Error: "River's"}}})
-		equal(t, output, fmt.Sprint(s.Outcome, " ", s.LastError), want)
+		expect.Equal(t, output, fmt.Sprint(s.Outcome, " ", s.LastError), want)
 	}
 }
 
@@ -106,7 +107,7 @@ func TestRowsOfTheFirstReleaseFinishCorrectly(t *testing.T) {
 			r.run("completed", ageless)
 			r.ended(nil, sursa.OutcomeApplied, requests, 1)
 			sent := r.server.Requests()[requests-1]
-			equal(t, "key and bytes", sent.IdempotencyKey+string(sent.Body), args.Key+string(args.Body))
+			expect.Equal(t, "key and bytes", sent.IdempotencyKey+string(sent.Body), args.Key+string(args.Body))
 		}
 
 		r := rows["completed"].restore(t, db)
@@ -126,12 +127,12 @@ func TestRowsOfTheFirstReleaseFinishCorrectly(t *testing.T) {
 func TestRecordIsGolden(t *testing.T) {
 	const stored = `{"version":1,"first_sent":"2026-12-27T00:00:00Z","key_scope":"s","keyed":false,"started":true,"ended":true,"overtaken":true,"object_id":"c1"}`
 	s := sursariver.StatusOf(&rivertype.JobRow{Kind: goldenKind, Metadata: []byte(`{"output":` + stored + `}`)})
-	equal(t, "status", fmt.Sprint(s.Outcome, " ", s.ObjectID, " ", s.Overtaken), "unknown c1 true")
+	expect.Equal(t, "status", fmt.Sprint(s.Outcome, " ", s.ObjectID, " ", s.Overtaken), "unknown c1 true")
 
 	onEachDatabase(t, func(t *testing.T, _ string, db database) {
 		r := newRig(t, db, card(t, "A"), 0)
 		var written map[string]json.RawMessage
 		is(t, json.Unmarshal(r.run("completed").Output(), &written), nil)
-		equal(t, "record", fmt.Sprintf("%s %s %s", written["version"], written["keyed"], written["object_id"]), `1 true "card_000000001"`)
+		expect.Equal(t, "record", fmt.Sprintf("%s %s %s", written["version"], written["keyed"], written["object_id"]), `1 true "card_000000001"`)
 	})
 }

@@ -89,7 +89,7 @@ func TestJobIsNotSentAfterMaxResendAge(t *testing.T) {
 		server.Advance(24 * time.Hour)
 		r.run("cancelled", opts...)
 		r.ended(sursa.ErrKeyExpired, sursa.OutcomeUnknown, 0, 0)
-		equal(t, "rotations", len(server.Secrets()), 1)
+		expect.Equal(t, "rotations", len(server.Secrets()), 1)
 
 		r = newRig(t, db, upsert(t, "a", "has no key, so neither age nor API key holds it"), 0)
 		r.worker.MaxResendAge = time.Nanosecond
@@ -150,13 +150,13 @@ func TestAppliedWriteIsNotRepeatedForOnResult(t *testing.T) {
 			r.refuse = errors.New("the database is down")
 			job := r.run("failed")
 			r.status(sursa.OutcomeApplied, "the database is down")
-			equal(t, "copies of the reply", strings.Count(fmt.Sprint(string(job.Metadata), job.Errors), "secret title"), 0)
+			expect.Equal(t, "copies of the reply", strings.Count(fmt.Sprint(string(job.Metadata), job.Errors), "secret title"), 0)
 			if r.refuse, r.results = nil, nil; c.fault {
 				r.server.Inject(sursatest.Fault{Status: 403})
 			}
 			r.run("completed", c.opts...)
 			r.ended(nil, sursa.OutcomeApplied, c.requests, 1)
-			equal(t, "body", string(r.results[0].Response.Body), "")
+			expect.Equal(t, "body", string(r.results[0].Response.Body), "")
 		}
 	})
 }
@@ -178,11 +178,11 @@ func TestAccounts(t *testing.T) {
 		}
 		r.run("completed")
 		r.ended(nil, sursa.OutcomeApplied, 1, 1)
-		equal(t, "API key", r.server.Requests()[0].Header.Get("Authorization"), "Bearer key-of-acme")
+		expect.Equal(t, "API key", r.server.Requests()[0].Header.Get("Authorization"), "Bearer key-of-acme")
 
 		r = newRig(t, db, args, 1)
 		r.run("failed")
-		equal(t, "outcome of a job that no worker could send", sursa.OutcomeOf(r.results[0].Err), sursa.OutcomeNotApplied)
+		expect.Equal(t, "outcome of a job that no worker could send", sursa.OutcomeOf(r.results[0].Err), sursa.OutcomeNotApplied)
 	})
 }
 
@@ -192,13 +192,13 @@ func TestAnyRawBodyIsDelivered(t *testing.T) {
 			r := newRig(t, db, must(sursariver.NewArgs("ref", "POST", "/v1/imports", sursa.RawBody{ContentType: given, Data: []byte("\x00\xff")}))(t), 0)
 			r.server.Handle("POST /v1/imports", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok") }))
 			r.run("completed")
-			equal(t, "request", r.server.Requests()[0].Header.Get("Content-Type")+string(r.server.Requests()[0].Body), sent+"\x00\xff")
+			expect.Equal(t, "request", r.server.Requests()[0].Header.Get("Content-Type")+string(r.server.Requests()[0].Body), sent+"\x00\xff")
 		}
 	})
 }
 
 func TestStatusFollowsAJob(t *testing.T) {
-	equal(t, "status of nil", sursariver.StatusOf(nil), sursariver.Status{})
+	expect.Equal(t, "status of nil", sursariver.StatusOf(nil), sursariver.Status{})
 	onEachDatabase(t, func(t *testing.T, _ string, db database) {
 		r := newRig(t, db, card(t, "A"), 0)
 		r.status(sursa.OutcomeNotApplied, "")
@@ -235,9 +235,9 @@ func TestRedrive(t *testing.T) {
 			})
 		}
 		wg.Wait()
-		equal(t, "new jobs", fmt.Sprint(slices.Compact(ids)), fmt.Sprint([]int64{original + 1}))
+		expect.Equal(t, "new jobs", fmt.Sprint(slices.Compact(ids)), fmt.Sprint([]int64{original + 1}))
 		r.id, r.results = original+1, nil
-		equal(t, "runs", r.run("completed").MaxAttempts, 100)
+		expect.Equal(t, "runs", r.run("completed").MaxAttempts, 100)
 		refused(r, "was applied")
 
 		r.id = must(r.idle().JobRetry(t.Context(), original))(t).ID
@@ -251,10 +251,10 @@ func TestRedrive(t *testing.T) {
 			r.age(age)
 			before := sursariver.StatusOf(r.job())
 			r.id, r.results = must(db.redrive(t, r.id))(t).ID, nil
-			equal(t, "first send", sursariver.StatusOf(r.job()).FirstSent, before.FirstSent)
+			expect.Equal(t, "first send", sursariver.StatusOf(r.job()).FirstSent, before.FirstSent)
 			r.run(map[error]string{nil: "completed", sursa.ErrKeyExpired: "cancelled"}[want])
 			is(t, r.results[0].Err, want)
-			equal(t, "cards", len(r.server.Cards()), 1)
+			expect.Equal(t, "cards", len(r.server.Cards()), 1)
 		}
 		_, err := db.redrive(t, 9999)
 		is(t, err, rivertype.ErrNotFound)
@@ -268,7 +268,7 @@ func TestRunIsAlwaysBounded(t *testing.T) {
 			r.config.JobTimeout = jobTimeout
 			r.run("completed", sursa.WithAttemptHook(func(ctx context.Context, _ sursa.Attempt) {
 				deadline, _ := ctx.Deadline()
-				equal(t, "time left", time.Until(deadline).Round(time.Minute), want)
+				expect.Equal(t, "time left", time.Until(deadline).Round(time.Minute), want)
 			}))
 		}
 	})

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/sursariver"
 )
 
@@ -24,7 +25,7 @@ func TestRedriveKeysAreGolden(t *testing.T) {
 			r := newRig(t, db, args, 0)
 			must(r.idle().JobCancel(t.Context(), r.id))(t)
 			is(t, json.Unmarshal(must(db.redrive(t, r.id))(t).EncodedArgs, &args), nil)
-			equal(t, "key", args.Key, c.want)
+			expect.Equal(t, "key", args.Key, c.want)
 		}
 	})
 }
@@ -44,7 +45,7 @@ func TestTwoRedrivenJobsWithOneKeyMakeOneCard(t *testing.T) {
 			r.id = must(db.redrive(t, job.ID))(t).ID
 			r.run("completed")
 		}
-		equal(t, "redriven jobs", len(failed), 2)
-		equal(t, "cards", len(r.server.Cards()), 1)
+		expect.Equal(t, "redriven jobs", len(failed), 2)
+		expect.Equal(t, "cards", len(r.server.Cards()), 1)
 	})
 }

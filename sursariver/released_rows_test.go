@@ -18,6 +18,7 @@ import (
 	"github.com/riverqueue/river/rivertype"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/sursariver"
 	"github.com/sursa-go/sursa/sursatest"
 )
@@ -63,7 +64,7 @@ func newUpgrade(t *testing.T, db database) *upgrade {
 		} else {
 			row.ScheduledAt = new(time.Now().Add(-time.Minute))
 		}
-		equal(t, "restored ID", row.restore(t, db).id, row.ID)
+		expect.Equal(t, "restored ID", row.restore(t, db).id, row.ID)
 	}
 
 	// The rows grow older, so their keys must not.
@@ -171,8 +172,8 @@ func TestRowsWithAccountsAndSequencesFinishCorrectly(t *testing.T) {
 	)
 	onEachDatabase(t, func(t *testing.T, _ string, db database) {
 		u := newUpgrade(t, db)
-		equal(t, "failed jobs before any run", u.failed(), failed)
-		equal(t, "the job that Redrive returns again", must(db.redrive(t, u.rows["redriven"].ID))(t).ID, u.rows["successor"].ID)
+		expect.Equal(t, "failed jobs before any run", u.failed(), failed)
+		expect.Equal(t, "the job that Redrive returns again", must(db.redrive(t, u.rows["redriven"].ID))(t).ID, u.rows["successor"].ID)
 		is(t, u.Start(t.Context()), nil)
 		defer func() { is(t, u.StopAndCancel(t.Context()), nil) }()
 		u.await("successor", completed)
@@ -199,13 +200,13 @@ func TestRowsWithAccountsAndSequencesFinishCorrectly(t *testing.T) {
 			t.Errorf("the redriven job was stopped by %q, and not by its own record", reason)
 		}
 
-		equal(t, "acme's requests", strings.Join(u.sent("acme"), "; "),
+		expect.Equal(t, "acme's requests", strings.Join(u.sent("acme"), "; "),
 			"queued: applied; unknown create: replayed; first waiting: applied; second waiting: applied; behind the applied upsert: applied")
-		equal(t, "globex's requests", strings.Join(u.sent("globex"), "; "), "successor: applied; unknown upsert: applied; applied create: replayed")
-		equal(t, "requests under any other API key", len(u.server.Requests()), 0)
-		equal(t, "acme's cards", u.titles("acme"), "behind the applied upsert, queued, second waiting, unknown create")
-		equal(t, "globex's cards", u.titles("globex"), "applied create, overtaking, redriven, unknown upsert")
-		equal(t, "failed jobs", u.failed(), failed)
+		expect.Equal(t, "globex's requests", strings.Join(u.sent("globex"), "; "), "successor: applied; unknown upsert: applied; applied create: replayed")
+		expect.Equal(t, "requests under any other API key", len(u.server.Requests()), 0)
+		expect.Equal(t, "acme's cards", u.titles("acme"), "behind the applied upsert, queued, second waiting, unknown create")
+		expect.Equal(t, "globex's cards", u.titles("globex"), "applied create, overtaking, redriven, unknown upsert")
+		expect.Equal(t, "failed jobs", u.failed(), failed)
 
 		// The applied upsert is not sent again, and its old row does not have the card's ID.
 		for name, hasID := range map[string]bool{"unknown create": true, "unknown upsert": true, "applied create": true, "applied upsert": false, "successor": true} {

@@ -8,6 +8,7 @@ import (
 	"github.com/riverqueue/river/rivertype"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/sursariver"
 	"github.com/sursa-go/sursa/sursatest"
 )
@@ -41,7 +42,7 @@ func TestJobsInDoubtOutliveARotation(t *testing.T) {
 
 			db.insertInTx(t, true, card(t, "B"))
 			r.run("completed")
-			equal(t, "API key of a new job", r.server.Requests()[2].Header.Get("Authorization"), "Bearer new")
+			expect.Equal(t, "API key of a new job", r.server.Requests()[2].Header.Get("Authorization"), "Bearer new")
 		}
 	})
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/riverqueue/river/rivertype"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/sursariver"
 	"github.com/sursa-go/sursa/sursatest"
 )
@@ -91,14 +92,14 @@ func TestSequenceWaitsBehindAJobThatIsStillTried(t *testing.T) {
 		second, third := l.add("acme", "s", "2", river.InsertOpts{}), l.add("acme", "s", "3", river.InsertOpts{})
 		for _, id := range []int64{second, third} {
 			job := l.await(id, snoozed)
-			equal(t, "runs spent, and whole spans of five minutes to its next", fmt.Sprint(job.Attempt, int(time.Until(job.ScheduledAt)/(5*time.Minute))), "0 0")
+			expect.Equal(t, "runs spent, and whole spans of five minutes to its next", fmt.Sprint(job.Attempt, int(time.Until(job.ScheduledAt)/(5*time.Minute))), "0 0")
 		}
 		l.await(l.add("globex", "s", "a", river.InsertOpts{}), completed)
 		l.await(l.add("acme", "other", "b", river.InsertOpts{}), completed)
 
 		must(l.JobRetry(t.Context(), first))(t)
 		l.await(third, completed) // which it would not be in time, had it not been woken
-		equal(t, "order", l.titles(), "1ab123")
+		expect.Equal(t, "order", l.titles(), "1ab123")
 	})
 }
 
@@ -135,8 +136,8 @@ func TestSequenceGoesOnHoweverAWorkerEndsAJob(t *testing.T) {
 				await(t, l, first, rivertype.JobStateCancelled, rivertype.JobStateDiscarded)
 				must(l.JobRetry(t.Context(), first))(t)
 				await(t, l, first, rivertype.JobStateCancelled, rivertype.JobStateDiscarded)
-				equal(t, "order", l.titles(), "12")
-				equal(t, "a job that the user scheduled", must(l.JobGet(t.Context(), later))(t).State, snoozed)
+				expect.Equal(t, "order", l.titles(), "12")
+				expect.Equal(t, "a job that the user scheduled", must(l.JobGet(t.Context(), later))(t).State, snoozed)
 			})
 		})
 	}
@@ -152,7 +153,7 @@ func TestSequenceGoesOnAfterAJobThatNoWorkerEnded(t *testing.T) {
 		l.await(second, completed)
 
 		l.await(must(db.redrive(t, first))(t).ID, completed)
-		equal(t, "order, with the first job redriven", l.titles(), "21")
+		expect.Equal(t, "order, with the first job redriven", l.titles(), "21")
 	})
 }
 
@@ -173,7 +174,7 @@ func drain(t testing.TB, db database, config river.Config, jobs int, sequence st
 		}
 	}
 	if sequence != "" {
-		equal(t, "title", l.server.Cards()[0].Title, fmt.Sprint(jobs-1))
+		expect.Equal(t, "title", l.server.Cards()[0].Title, fmt.Sprint(jobs-1))
 	}
 	return l.runs.Load()
 }
@@ -222,7 +223,7 @@ func (s spyExecutor) JobList(ctx context.Context, params *riverdriver.JobListPar
 }
 
 func TestSequenceQueriesUseTheDocumentedIndex(t *testing.T) {
-	equal(t, "the manual has the index", strings.Contains(string(must(os.ReadFile("../docs/outbox.md"))(t)), indexes), true)
+	expect.Equal(t, "the manual has the index", strings.Contains(string(must(os.ReadFile("../docs/outbox.md"))(t)), indexes), true)
 	onEachDatabase(t, func(t *testing.T, address string, db database) {
 		is(t, db.executor().Exec(t.Context(), indexes), nil)
 		var seen spied
@@ -245,7 +246,7 @@ func TestSequenceQueriesUseTheDocumentedIndex(t *testing.T) {
 			explained++
 			return true
 		})
-		equal(t, "queries", explained, 3)
+		expect.Equal(t, "queries", explained, 3)
 	})
 }
 

@@ -76,7 +76,7 @@ func (r *rig) run(want string, opts ...sursa.ClientOption) *rivertype.JobRow {
 	defer func() { is(r.t, q.StopAndCancel(r.t.Context()), nil) }()
 	select {
 	case event := <-events:
-		equal(r.t, fmt.Sprint("the run, with errors ", event.Job.Errors), string(event.Kind), "job_"+want)
+		expect.Equal(r.t, fmt.Sprint("the run, with errors ", event.Job.Errors), string(event.Kind), "job_"+want)
 		return event.Job
 	case <-time.After(time.Minute):
 		r.t.Fatal("the job did not run")
@@ -95,9 +95,9 @@ func (r *rig) ended(want error, outcome sursa.Outcome, requests, cards int) {
 		r.t.Fatalf("results = %v, want one", r.results)
 	}
 	is(r.t, r.results[0].Err, want)
-	equal(r.t, "outcome", sursa.OutcomeOf(r.results[0].Err), outcome)
-	equal(r.t, "requests", len(r.server.Requests()), requests)
-	equal(r.t, "cards", len(r.server.Cards()), cards)
+	expect.Equal(r.t, "outcome", sursa.OutcomeOf(r.results[0].Err), outcome)
+	expect.Equal(r.t, "requests", len(r.server.Requests()), requests)
+	expect.Equal(r.t, "cards", len(r.server.Cards()), cards)
 }
 
 func TestRolledBackJobIsNeverSent(t *testing.T) {
@@ -106,8 +106,8 @@ func TestRolledBackJobIsNeverSent(t *testing.T) {
 		r := newRig(t, db, card(t, "kept"), 0)
 		r.run("completed")
 		r.ended(nil, sursa.OutcomeApplied, 1, 1)
-		equal(t, "ref", r.results[0].Args.Ref, "ref kept")
-		equal(t, "jobs", len(must(r.idle().JobList(t.Context(), river.NewJobListParams()))(t).Jobs), 1)
+		expect.Equal(t, "ref", r.results[0].Args.Ref, "ref kept")
+		expect.Equal(t, "jobs", len(must(r.idle().JobList(t.Context(), river.NewJobListParams()))(t).Jobs), 1)
 	})
 }
 
@@ -120,8 +120,8 @@ func TestLaterRunSendsTheSameKeyAndBytes(t *testing.T) {
 		r.run("failed", sursa.WithAPIKey("sk_secret"))
 		job := r.run("completed", sursa.WithAPIKey("sk_secret"))
 		r.ended(nil, sursa.OutcomeApplied, 2, 1)
-		equal(t, "replayed", r.results[0].Response.Replayed, true)
-		equal(t, "request", r.server.Requests()[1].IdempotencyKey+string(r.server.Requests()[1].Body), args.Key+body)
+		expect.Equal(t, "replayed", r.results[0].Response.Replayed, true)
+		expect.Equal(t, "request", r.server.Requests()[1].IdempotencyKey+string(r.server.Requests()[1].Body), args.Key+body)
 		if stored := fmt.Sprintf("%s%s%v", job.EncodedArgs, job.Metadata, job.Errors); strings.Contains(stored, "sk_secret") {
 			t.Errorf("the API key is stored in %s", stored)
 		}
@@ -148,7 +148,7 @@ func TestRetryAfterSnoozes(t *testing.T) {
 		r := newRig(t, db, card(t, "A"), 1)
 		r.server.Inject(sursatest.Fault{Status: 429, RetryAfter: time.Hour})
 		job := r.run("snoozed")
-		equal(t, "hours to the next run", time.Until(job.ScheduledAt).Round(time.Hour), time.Hour)
+		expect.Equal(t, "hours to the next run", time.Until(job.ScheduledAt).Round(time.Hour), time.Hour)
 		r.run("completed")
 		r.ended(nil, sursa.OutcomeApplied, 2, 1)
 	})
@@ -167,7 +167,7 @@ func TestShutdownSnoozes(t *testing.T) {
 		<-sending
 		is(t, q.StopAndCancel(t.Context()), nil)
 		job := must(q.JobGet(t.Context(), r.id))(t)
-		equal(t, "job", fmt.Sprint(job.State, " ", job.Attempt, len(r.results)), "available 0 0")
+		expect.Equal(t, "job", fmt.Sprint(job.State, " ", job.Attempt, len(r.results)), "available 0 0")
 	})
 }
 
@@ -178,7 +178,7 @@ func TestChangedAPIKey(t *testing.T) {
 		r.server.Inject(sursatest.Fault{AfterApply: true})
 		r.run("failed")
 		r.run("failed", other)
-		equal(t, "state", r.run("failed", other).State, rivertype.JobStateDiscarded)
+		expect.Equal(t, "state", r.run("failed", other).State, rivertype.JobStateDiscarded)
 		r.ended(sursariver.ErrAPIKeyChanged, sursa.OutcomeUnknown, 1, 1)
 
 		r = newRig(t, db, card(t, "was only ever refused"), 0)
@@ -251,7 +251,7 @@ func TestSurfaisJobWalksItsChainAcrossRuns(t *testing.T) {
 		r.run("failed", opts...) // busy
 		r.run("failed", opts...) // rotated under the successor key, and the reply lost
 		r.run("completed", opts...)
-		equal(t, "rotations", len(server.Secrets()), 1)
+		expect.Equal(t, "rotations", len(server.Secrets()), 1)
 		expect.Contains(t, string(r.results[0].Response.Body), server.Secrets()[0])
 	})
 }

@@ -35,8 +35,8 @@ func TestFaults(t *testing.T) {
 			server := sursatest.NewServer(t)
 			server.Inject(fault)
 			_, _ = create(t, server.Client(), "A")
-			equal(t, "story", story(server), want)
-			equal(t, "cards", len(server.Cards()), strings.Count(want, "x"))
+			expect.Equal(t, "story", story(server), want)
+			expect.Equal(t, "cards", len(server.Cards()), strings.Count(want, "x"))
 		})
 	}
 }
@@ -48,7 +48,7 @@ func TestFaultSelectsItsRequests(t *testing.T) {
 		method, id, _ := strings.Cut(request, " ")
 		_ = server.Client().Do(t.Context(), method, "/v1/cards/"+id, nil, nil)
 	}
-	equal(t, "story", story(server), "404x 404x 404x 410 404x")
+	expect.Equal(t, "story", story(server), "404x 404x 404x 410 404x")
 }
 
 // The limit of the promise, and the guard against it.
@@ -58,8 +58,8 @@ func TestExternalIDGuardsAgainstACommitThatAnswers500(t *testing.T) {
 		server.Inject(sursatest.Fault{AfterApply: true, Status: 500, ReleaseKey: true})
 		_, err := server.Client().Cards.CreateText(t.Context(), sursa.CreateTextCardRequest{Title: "A", ExternalID: "e"})
 		is(t, err, sursa.ErrConflict)
-		equal(t, "outcome", sursa.OutcomeOf(err), sursa.OutcomeUnknown)
-		equal(t, "cards", len(server.Cards()), 1)
+		expect.Equal(t, "outcome", sursa.OutcomeOf(err), sursa.OutcomeUnknown)
+		expect.Equal(t, "cards", len(server.Cards()), 1)
 	})
 }
 
@@ -90,7 +90,7 @@ func TestFaultThatNeverFiredFailsTheTest(t *testing.T) {
 func TestHeldRequestDoesNotOutliveTheTest(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		start := time.Now()
-		t.Cleanup(func() { equal(t, "time taken", time.Since(start), 30*time.Second) })
+		t.Cleanup(func() { expect.Equal(t, "time taken", time.Since(start), 30*time.Second) })
 		server := sursatest.NewServer(t)
 		server.Inject(sursatest.Fault{Hold: 1000 * time.Hour})
 		_, err := create(t, server.Client(once()), "A")
@@ -107,11 +107,11 @@ func TestFaultRateIsRepeatableAndSafeToRetry(t *testing.T) {
 			for range 100 {
 				must(client.Cards.CreateText(t.Context(), sursa.CreateTextCardRequest{Title: "A"}))
 			}
-			equal(t, "cards", len(server.Cards()), 100)
+			expect.Equal(t, "cards", len(server.Cards()), 100)
 			log = story(server)
 		})
 		return log
 	}
-	equal(t, "same seed", run(1), run(1))
+	expect.Equal(t, "same seed", run(1), run(1))
 	expect.Different(t, "runs", run(1), run(2))
 }

@@ -23,13 +23,6 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-func equal[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s = %v, want %v", what, got, want)
-	}
-}
-
 func is(t *testing.T, err, target error) {
 	t.Helper()
 	if !errors.Is(err, target) {
@@ -63,13 +56,13 @@ func TestFinishedRequestIsReplayed(t *testing.T) {
 		server := sursatest.NewServer(t)
 		first, _ := create(t, server.Client(), title)
 		second, _ := create(t, server.Client(), title)
-		equal(t, "first is replayed", first.Replayed, false)
-		equal(t, "second is replayed", second.Replayed, true)
-		equal(t, "status", second.StatusCode, first.StatusCode)
-		equal(t, "body", string(second.Body), string(first.Body))
+		expect.Equal(t, "first is replayed", first.Replayed, false)
+		expect.Equal(t, "second is replayed", second.Replayed, true)
+		expect.Equal(t, "status", second.StatusCode, first.StatusCode)
+		expect.Equal(t, "body", string(second.Body), string(first.Body))
 		expect.Different(t, "request IDs", first.RequestID, second.RequestID)
-		equal(t, "second was executed", server.Requests()[1].Executed, false)
-		equal(t, "cards", len(server.Cards()), cards)
+		expect.Equal(t, "second was executed", server.Requests()[1].Executed, false)
+		expect.Equal(t, "cards", len(server.Cards()), cards)
 	}
 }
 
@@ -92,10 +85,10 @@ func TestRunningRequestIsInProgress(t *testing.T) {
 
 		resp, err := create(t, server.Client(once()), "A")
 		is(t, err, sursa.CodeIdempotencyInProgress)
-		equal(t, "Retry-After", resp.Header.Get("Retry-After"), "1")
+		expect.Equal(t, "Retry-After", resp.Header.Get("Retry-After"), "1")
 
-		equal(t, "replayed", must(create(t, server.Client(), "A")).Replayed, true)
-		equal(t, "cards", len(server.Cards()), 1)
+		expect.Equal(t, "replayed", must(create(t, server.Client(), "A")).Replayed, true)
+		expect.Equal(t, "cards", len(server.Cards()), 1)
 	})
 }
 
@@ -112,7 +105,7 @@ func TestDifferentRequestIsAMismatch(t *testing.T) {
 	} {
 		is(t, err, sursa.CodeIdempotencyMismatch)
 	}
-	equal(t, "cards", len(server.Cards()), 1)
+	expect.Equal(t, "cards", len(server.Cards()), 1)
 }
 
 func TestKeyIsFreeAfter5xxOr429(t *testing.T) {
@@ -120,27 +113,27 @@ func TestKeyIsFreeAfter5xxOr429(t *testing.T) {
 		server := sursatest.NewServer(t)
 		server.Inject(sursatest.Fault{Status: status})
 		resp, _ := create(t, server.Client(once()), "A")
-		equal(t, "status", resp.StatusCode, status)
-		equal(t, "replayed", must(create(t, server.Client(), "B")).Replayed, false)
+		expect.Equal(t, "status", resp.StatusCode, status)
+		expect.Equal(t, "replayed", must(create(t, server.Client(), "B")).Replayed, false)
 	}
 }
 
 func TestKeyLastsADayUnderOneAPIKey(t *testing.T) {
 	server := sursatest.NewServer(t)
 	must(create(t, server.Client(), "A"))
-	equal(t, "replayed for another API key", must(create(t, server.Client(sursa.WithAPIKey("other")), "A")).Replayed, false)
+	expect.Equal(t, "replayed for another API key", must(create(t, server.Client(sursa.WithAPIKey("other")), "A")).Replayed, false)
 	server.Advance(24*time.Hour - time.Minute)
-	equal(t, "replayed within the day", must(create(t, server.Client(), "A")).Replayed, true)
+	expect.Equal(t, "replayed within the day", must(create(t, server.Client(), "A")).Replayed, true)
 	server.Advance(time.Minute)
-	equal(t, "replayed after it", must(create(t, server.Client(), "A")).Replayed, false)
-	equal(t, "cards", len(server.Cards()), 3)
+	expect.Equal(t, "replayed after it", must(create(t, server.Client(), "A")).Replayed, false)
+	expect.Equal(t, "cards", len(server.Cards()), 3)
 }
 
 func TestInvalidKeyIsRefused(t *testing.T) {
 	server := sursatest.NewServer(t)
 	for _, key := range []string{"", strings.Repeat("k", 256), "ключ"} {
 		status, text := raw(t, server, "POST", "/v1/cards/text", key, `{"title":"A"}`)
-		equal(t, "status", status, 400)
+		expect.Equal(t, "status", status, 400)
 		expect.Contains(t, text, string(sursa.CodeIdempotencyKeyInvalid))
 	}
 }
@@ -160,6 +153,6 @@ func TestKeyHasNoEffectWhereNothingIsSaved(t *testing.T) {
 		{"DELETE", "/v1/cards/card_000000001", "", 404},
 	} {
 		status, _ := raw(t, server, r.method, r.path, "one-key", r.body)
-		equal(t, r.method+" "+r.path, status, r.status)
+		expect.Equal(t, r.method+" "+r.path, status, r.status)
 	}
 }

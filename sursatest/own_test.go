@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/sursatest"
 )
 
@@ -23,11 +24,11 @@ func TestErrorIsWhatARealWriteReturns(t *testing.T) {
 				return fmt.Sprint(reply.StatusCode, reply.Code, e.Outcome, e.Retryable, e.Attempts, e.Receipt.Key != "", e.Receipt.FirstSent.IsZero(), e.Receipt.KeyScope)
 			}
 			_, err := create(t, server.Client(), "A")
-			equal(t, "error", describe(sursatest.Error(status, code)), describe(err))
+			expect.Equal(t, "error", describe(sursatest.Error(status, code)), describe(err))
 		})
 	}
 	for _, err := range []error{sursatest.Error(409, sursa.CodeIdempotencyInProgress), sursatest.Error(408, "")} {
-		equal(t, "outcome and retryable", fmt.Sprint(sursa.OutcomeOf(err), sursa.IsRetryable(err)), "unknown true")
+		expect.Equal(t, "outcome and retryable", fmt.Sprint(sursa.OutcomeOf(err), sursa.IsRetryable(err)), "unknown true")
 	}
 }
 
@@ -38,14 +39,14 @@ func TestAddedCardsAreLikeAnyOthers(t *testing.T) {
 	metadata["a"] = "changed"
 	cards := server.Client().Cards
 	card, err := cards.UpsertByExternalID(t.Context(), "e", sursa.UpsertCardRequest{Title: "T"})
-	equal(t, "upsert", fmt.Sprint(card.ID, err), "a<nil>")
+	expect.Equal(t, "upsert", fmt.Sprint(card.ID, err), "a<nil>")
 
 	var listed string
 	for card, err := range cards.All(t.Context(), sursa.ListCardsParams{Limit: 1}) {
 		listed += fmt.Sprint(card.ID, card.ExternalID, card.Metadata, errors.Join(err, cards.Delete(t.Context(), card.ID)), ";")
 	}
-	equal(t, "cards", listed, "zmap[] <nil>;card_000000003map[a:kept] <nil>;card_000000004map[] <nil>;aemap[] <nil>;")
-	equal(t, "query", server.Requests()[1].Query, "limit=1")
+	expect.Equal(t, "cards", listed, "zmap[] <nil>;card_000000003map[a:kept] <nil>;card_000000004map[] <nil>;aemap[] <nil>;")
+	expect.Equal(t, "query", server.Requests()[1].Query, "limit=1")
 }
 
 func TestOwnRouteIsBehindTheKeysAndTheFaults(t *testing.T) {
@@ -63,8 +64,8 @@ func TestOwnRouteIsBehindTheKeysAndTheFaults(t *testing.T) {
 		server.Inject(sursatest.Fault{Skip: 1, AfterApply: true})
 		var resp sursa.Response
 		err := server.Client().Do(t.Context(), "POST", "/v1/orders/7", "in", nil, sursa.WithResponseInto(&resp))
-		equal(t, "result", fmt.Sprint(err, string(resp.Body), resp.Header.Get("Location"), runs), `<nil>7"in"0/v1/orders/72`)
-		equal(t, "story", story(server), "0x 0x 201r")
+		expect.Equal(t, "result", fmt.Sprint(err, string(resp.Body), resp.Header.Get("Location"), runs), `<nil>7"in"0/v1/orders/72`)
+		expect.Equal(t, "story", story(server), "0x 0x 201r")
 	})
 }
 
@@ -75,7 +76,7 @@ func TestGatewayFaultIsAPage(t *testing.T) {
 		server.Inject(sursatest.Fault{Gateway: true, Status: 404, AfterApply: true})
 		_, err := create(t, server.Client(), "A")
 		e, _ := errors.AsType[*sursa.APIError](err)
-		equal(t, "reply", fmt.Sprintf("%s|%s|%s", e.Code, e.RequestID, e.Header.Get("Content-Type")), "||text/html")
-		equal(t, "story", story(server), "200 404x")
+		expect.Equal(t, "reply", fmt.Sprintf("%s|%s|%s", e.Code, e.RequestID, e.Header.Get("Content-Type")), "||text/html")
+		expect.Equal(t, "story", story(server), "200 404x")
 	})
 }

@@ -9,15 +9,9 @@ import (
 	"testing/iotest"
 	"time"
 
+	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/internal/wire"
 )
-
-func equal[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s = %v, want %v", what, got, want)
-	}
-}
 
 func says(t *testing.T, err error, want string) {
 	t.Helper()
@@ -30,7 +24,7 @@ func TestSpellingsOfOneAddressAreCanonical(t *testing.T) {
 	for _, text := range []string{"https://api.test/eu", " HTTPS://API.test:443/eu/v1/ "} {
 		address, err := wire.ParseAddress("the URL", text, "/v1")
 		says(t, err, "")
-		equal(t, text, address.Canonical(), "https://api.test/eu")
+		expect.Equal(t, text, address.Canonical(), "https://api.test/eu")
 	}
 }
 
@@ -39,7 +33,7 @@ func TestJoinKeepsEscapesAndRefusesOtherRoutes(t *testing.T) {
 	says(t, err, "")
 	u, err := address.Join("/v1/c%2Fd", "q=%26")
 	says(t, err, "")
-	equal(t, "URL", u.String(), "http://api.test/a%2Fb/v1/c%2Fd?q=%26")
+	expect.Equal(t, "URL", u.String(), "http://api.test/a%2Fb/v1/c%2Fd?q=%26")
 	for path, want := range map[string]string{"/v10/a": "must start", "/v1/%2e%2E": `".."`, "/v1//a": "empty segment", "/v1/5%": "not escaped"} {
 		_, err := address.Join(path, "")
 		says(t, err, want)
@@ -49,12 +43,12 @@ func TestJoinKeepsEscapesAndRefusesOtherRoutes(t *testing.T) {
 func TestLaterFieldsWinAndValuesStayApart(t *testing.T) {
 	h := wire.Header(nil, []wire.Field{{Name: "A", Value: "1"}, {}}, []wire.Field{{Name: "A", Value: "2"}, {Name: "B", Value: "3"}})
 	h.Add("A", "4")
-	equal(t, "header", fmt.Sprint(h), "map[A:[2 4] B:[3]]")
+	expect.Equal(t, "header", fmt.Sprint(h), "map[A:[2 4] B:[3]]")
 }
 
 func TestRetryAfter(t *testing.T) {
 	for value, want := range map[string]time.Duration{"": 0, ".": 0, "07": 7 * time.Second, "0.001": time.Millisecond, "-1": 0, strings.Repeat("9", 400): math.MaxInt64} {
-		equal(t, value, wire.RetryAfter(http.Header{"Retry-After": {value}}, time.Time{}), want)
+		expect.Equal(t, value, wire.RetryAfter(http.Header{"Retry-After": {value}}, time.Time{}), want)
 	}
 }
 
@@ -65,14 +59,14 @@ func TestRedact(t *testing.T) {
 		`sk/1234\u003`:             `sk/1234\u003`,
 		`sk/1234%`:                 `sk/1234%`,
 	} {
-		equal(t, text, wire.Redact(text, "sk/12345"), want)
+		expect.Equal(t, text, wire.Redact(text, "sk/12345"), want)
 	}
-	equal(t, "a short secret", wire.Redact("kick", "k"), "kick")
+	expect.Equal(t, "a short secret", wire.Redact("kick", "k"), "kick")
 }
 
 func TestIsHTML(t *testing.T) {
 	for body, want := range map[string]bool{"\uFEFF\n<!doctype html>": true, "<h1>a": true, "ok": false, "": false, `"<html>"`: false, `<?xml version="1.0"?><a/>`: false} {
-		equal(t, body, wire.IsHTML([]byte(body)), want)
+		expect.Equal(t, body, wire.IsHTML([]byte(body)), want)
 	}
 }
 
@@ -84,7 +78,7 @@ func TestDensityIgnoresPunctuationInStrings(t *testing.T) {
 
 func TestFirstItems(t *testing.T) {
 	for data, want := range map[string]string{`[1,"x",3,4]`: "[1 0 3]", `{"a":1}`: "[]", `[1,`: "[1]", ``: "[]"} {
-		equal(t, data, fmt.Sprint(wire.FirstItems[int]([]byte(data), 3)), want)
+		expect.Equal(t, data, fmt.Sprint(wire.FirstItems[int]([]byte(data), 3)), want)
 	}
 }
 
@@ -92,6 +86,6 @@ func TestReadBodyDoesNotTrustTheDeclaredLength(t *testing.T) {
 	for _, length := range []int64{-1, 2, 5, 6, 9, 30 << 20} {
 		body, err := wire.ReadBody(iotest.OneByteReader(strings.NewReader("abcdef")), length)
 		says(t, err, "")
-		equal(t, fmt.Sprint("body declared as ", length), string(body), "abcdef")
+		expect.Equal(t, fmt.Sprint("body declared as ", length), string(body), "abcdef")
 	}
 }
