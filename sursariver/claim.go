@@ -2,7 +2,6 @@ package sursariver
 
 import (
 	"context"
-	"database/sql"
 	"encoding/json"
 	"errors"
 	"time"
@@ -66,8 +65,8 @@ func (r *run[TTx]) ifHeld(ctx context.Context, head, tail string, more ...any) e
 
 	ctx, cancel := detach(ctx)
 	defer cancel()
-	err := r.queue.Driver().GetExecutor().QueryRow(ctx, head+" WHERE "+held+tail, args...).Scan(new(int64))
-	if errors.Is(err, sql.ErrNoRows) { // which pgx's own error matches too
+	found, err := findRow(ctx, r.queue, head+" WHERE "+held+tail, args...)
+	if !found && err == nil {
 		r.lost = true
 		return errLost
 	}

@@ -2,6 +2,7 @@ package sursariver
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"strings"
 	"time"
@@ -15,6 +16,15 @@ func jobTable[TTx any](queue *river.Client[TTx]) string {
 		return `"` + strings.ReplaceAll(schema, `"`, `""`) + `".river_job`
 	}
 	return "river_job"
+}
+
+// findRow runs a statement that returns a job's ID, and reports whether it did.
+func findRow[TTx any](ctx context.Context, queue *river.Client[TTx], statement string, args ...any) (found bool, err error) {
+	err = queue.Driver().GetExecutor().QueryRow(ctx, statement, args...).Scan(new(int64))
+	if errors.Is(err, sql.ErrNoRows) { // which pgx's own error matches too
+		return false, nil
+	}
+	return err == nil, err
 }
 
 // pause waits between two looks at a row.

@@ -88,15 +88,10 @@ func (s sequence[TTx]) wakeNext(ctx context.Context, ended int64) error {
 	}
 }
 
-// wake locks the job first, since River's JobRetry would also revive one that has just been cancelled.
+// wake ends a job's snooze. River's JobRetry would also revive a job that has just been cancelled.
 func (s sequence[TTx]) wake(ctx context.Context, id int64) (woken bool, err error) {
-	err = locked(ctx, s.queue, id, func(tx TTx, job *rivertype.JobRow) (err error) {
-		if woken = job.FinalizedAt == nil && job.State != rivertype.JobStateRunning && isWaiting(job); woken {
-			_, err = s.queue.JobRetryTx(ctx, tx, id)
-		}
-		return err
-	})
-	return woken, err
+	return findRow(ctx, s.queue, "UPDATE "+jobTable(s.queue)+` SET state = 'available', scheduled_at = attempted_at
+		WHERE id = $1 AND finalized_at IS NULL AND state <> 'running' AND metadata -> 'output' ->> 'started' IS NULL RETURNING id`, id)
 }
 
 // isWaiting is false for a job that the user has scheduled for later, and for one that waits to be tried again.
