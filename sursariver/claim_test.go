@@ -25,25 +25,26 @@ type frozen struct {
 	returned       chan error
 }
 
-func (f *frozen) stall() {
+func (f *frozen) stall(test context.Context) {
+	f.stalled <- struct{}{}
 	select {
-	case f.stalled <- struct{}{}:
-		<-f.woken
 	case <-f.woken:
+	case <-test.Done():
 	}
 }
 
 // freeze starts a worker, lets it reach the point, and then does to its job what River's rescuer does.
 func (r *rig) freeze(point string, opts ...sursa.ClientOption) *frozen {
-	f := &frozen{make(chan struct{}), make(chan struct{}), make(chan sursariver.Result, 10), make(chan error, 10)}
+	f := &frozen{make(chan struct{}, 10), make(chan struct{}), make(chan sursariver.Result, 10), make(chan error, 10)}
 	at := func(here string) {
 		if here == point {
-			f.stall()
+			f.stall(r.t.Context())
 		}
 	}
 	client := r.server.Client(append(opts, sursa.WithRetryPolicy(sursa.RetryPolicy{BaseDelay: time.Millisecond}),
 		sursa.WithAttemptHook(func(context.Context, sursa.Attempt) { at("after a send") }))...)
-	q := r.db.newQueue(r.t, river.Config{Hooks: []rivertype.Hook{river.HookWorkEndFunc(func(_ context.Context, _ *rivertype.JobRow, err error) error {
+	alone := map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: 1}} // or it could fetch its own job again
+	q := r.db.newQueue(r.t, river.Config{Queues: alone, Hooks: []rivertype.Hook{river.HookWorkEndFunc(func(_ context.Context, _ *rivertype.JobRow, err error) error {
 		f.returned <- err
 		return err
 	})}}, settings{

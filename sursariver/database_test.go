@@ -146,7 +146,9 @@ func (d driven[TTx]) newQueue(t testing.TB, config river.Config, s settings) que
 		worker = stepped{worker}
 	}
 	river.AddWorker(config.Workers, worker)
-	config.Queues = map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: 10}}
+	if config.Queues == nil {
+		config.Queues = map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: 10}}
+	}
 	config.FetchCooldown, config.FetchPollInterval = cmp.Or(config.FetchCooldown, 5*time.Millisecond), cmp.Or(config.FetchPollInterval, 20*time.Millisecond)
 	config.Logger, config.TestOnly = slog.New(slog.DiscardHandler), true
 	return must(river.NewClient(d.driver, &config))(t)
