@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 	"unicode"
 	"unicode/utf8"
@@ -92,5 +93,22 @@ func FuzzBaseURL(f *testing.F) {
 		if !strings.HasSuffix(sent.RequestURI(), "/v1/things") || sent.User != nil || sent.RawQuery != "" {
 			t.Errorf("the request went to %v, want only a path added", sent)
 		}
+	})
+}
+
+func FuzzAnnouncedReset(f *testing.F) {
+	f.Add("30", "", "")
+	f.Add("946684860", "", "Sat, 01 Jan 2000 00:00:30 GMT")
+	f.Add("99999999999999999999", `"a";r=0;t=1.5, "b";r=0;t=120`, "Mon, 01 Jan 0001 00:00:00 GMT")
+	f.Add("Fri, 31 Dec 9999 23:59:59 GMT", "limit=1, remaining=0, reset=.", "never")
+	f.Fuzz(func(t *testing.T, reset, field, date string) {
+		synctest.Test(t, func(t *testing.T) {
+			u := newUpstream(0, always(failure(429, append(noneLeft(reset), "RateLimit", field, "Date", date)...)))
+			err := creates()(t, newClient(t, u))
+			is(t, err, sursa.ErrRateLimited)
+			equal(t, "requests", u.total(), 5)
+			expect.Between(t, "RetryAfter", as[*sursa.APIError](t, err).RetryAfter, 0, 2*time.Minute)
+			expect.Between(t, "time taken", u.now(), 0, 10*time.Minute)
+		})
 	})
 }
