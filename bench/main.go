@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/sursa-go/sursa/bench/peer"
+	"github.com/sursa-go/sursa/bench/peer/failsafe"
 	"github.com/sursa-go/sursa/bench/peer/nethttp"
 	"github.com/sursa-go/sursa/bench/peer/openai"
 	"github.com/sursa-go/sursa/bench/peer/ours"
@@ -37,6 +38,8 @@ func contenders() []contender {
 		{"go-retryablehttp, tuned", retryable.NewTuned, ""},
 		{"resty", resty.New, "resty"},
 		{"resty, tuned", resty.NewTuned, ""},
+		{"failsafe-go", failsafe.New, "failsafe"},
+		{"failsafe-go, tuned", failsafe.NewTuned, ""},
 		{"stripe-go", stripe.New, "stripe"},
 		{"stripe-go, tuned", stripe.NewTuned, ""},
 		{"openai-go", openai.New, "openai"},
