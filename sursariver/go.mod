@@ -13,7 +13,7 @@ require (
 	github.com/riverqueue/river/riverdriver/riverpgxv5 v0.51.2
 	github.com/riverqueue/river/riverdriver/riversqlite v0.51.2
 	github.com/riverqueue/river/rivertype v0.51.2
-	github.com/sursa-go/sursa v0.0.0-20261226212536-8e88adec0c16
+	github.com/sursa-go/sursa v0.0.0-20261227135550-54e63a83ab9f
 	modernc.org/sqlite v1.63.0
 )
 
