@@ -182,7 +182,7 @@ func WithIdempotencyKey(key string) CallOption {
 // code can make the first call.
 //
 // If the earlier call may have been applied, this one never reports
-// [OutcomeNotApplied]. It also sends nothing if that could repeat the write.
+// "not applied". It also sends nothing if that could repeat the write.
 // The error is then [ErrKeyExpired] or [ErrKeyScopeChanged], or
 // [ErrInvalidArgument] for a POST or PATCH that has no key.
 //
