@@ -193,3 +193,12 @@ func TestEndlessRefusalsWithAResetEndEveryCall(t *testing.T) {
 		})
 	}
 }
+
+func TestLaterWindowsCostFewRefusals(t *testing.T) {
+	byDoAndTransport(t, "ten windows", func(t *testing.T, connect connect) {
+		u := newUpstream(20*ms, perWindow(100, 10*second, inUnixSeconds))
+		write := connect(t, u)
+		equal(t, "failures", len(inParallel(1000, 64, func(int) error { return write() })), 0)
+		atMost(t, "requests", u.total(), 1300) // which is over 1,500 if each reset must first be refused for a second
+	})
+}

@@ -17,7 +17,8 @@ type health struct {
 	first, last time.Duration // when they came
 	slowest     time.Duration // how long one took
 	nextProbe   time.Duration
-	believed    bool // an announced reset has explained it
+
+	resets credit
 
 	holdUntil time.Duration
 	holdAfter uint64 // the number of the last send before the hold
@@ -34,19 +35,6 @@ func (h *health) failed(now, took time.Duration) {
 	h.last, h.slowest = now, max(h.slowest, took)
 }
 
-// believes reports whether a refusal's announced reset should be waited for. Such headers are often
-// wrong, or are about another limit, so they count only once nothing has passed for a second.
-func (h *health) believes(reset, now time.Duration) bool {
-	switch {
-	case reset <= 0:
-		return false
-	case !h.believed && h.failures > 0 && now-h.first >= time.Second:
-		// The failures so far were no outage, whose skipped retries would spend the attempts of the waiting calls.
-		h.believed, h.failures = true, 0
-	}
-	return h.believed
-}
-
 // hold pauses the scope. Sends up to the given number have already left.
 func (h *health) hold(until time.Duration, sends uint64) {
 	if until > h.holdUntil {
@@ -58,13 +46,12 @@ func (h *health) held(now time.Duration) bool { return now < h.holdUntil }
 
 // passed ends any outage, and also a hold if the send left after that began.
 func (h *health) passed(send uint64) {
-	h.forgetFailures()
+	h.failures = 0
 	if send > h.holdAfter {
 		h.holdUntil = 0
+		h.resets.passed()
 	}
 }
-
-func (h *health) forgetFailures() { h.failures, h.believed = 0, false }
 
 func (h *health) timed(took time.Duration) {
 	if h.mean == 0 {

@@ -21,7 +21,7 @@
 // one. Polls of a key that is in progress are never skipped, and nor is the next key after a
 // replayed conflict.
 //
-// An announced limit is used only for its reset. Other uses of it did harm: keeping no more in
+// An announced limit is used only for its reset (reset.go). Other uses of it did harm: keeping no more in
 // flight than remains tripled the time of a job on a shallow bucket, and pausing when nothing
 // remains let one false header stop a job for an hour.
 package pace
@@ -170,7 +170,7 @@ func (p *Pacer) pause(ctx context.Context, event <-chan struct{}, d time.Duratio
 
 // Done reports the send that Wait allowed. Further reports of that send are ignored.
 // It says whether the report's Reset is believed, and so counts as its Retry-After.
-func (p *Pacer) Done(t *Ticket, r Report) (_ Change, believed bool) {
+func (p *Pacer) Done(t *Ticket, r Report) (_ Change, isBelieved bool) {
 	s := t.scope
 	if s == nil {
 		return Change{}, false
@@ -178,11 +178,12 @@ func (p *Pacer) Done(t *Ticket, r Report) (_ Change, believed bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := s.now()
-	if r.Result == Refused && s.health.believes(r.Reset, now) {
-		r.RetryAfter, believed = r.Reset, true
+	if r.Result == Refused && r.Reset > 0 {
+		r.RetryAfter = s.health.announced(r.Reset, now)
+		isBelieved = s.health.resets.waits()
 	}
 	s.finish(t, r, now)
-	return s.change(now), believed
+	return s.change(now), isBelieved
 }
 
 const (

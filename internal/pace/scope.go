@@ -65,7 +65,7 @@ func (s *scope) nextTurn(now time.Duration) time.Duration {
 func (s *scope) join(t *Ticket, now time.Duration) {
 	if s.idleFor(now) >= staleAfter {
 		s.rate, s.outage = controller{}, false
-		s.health.forgetFailures()
+		s.health.failures, s.health.resets = 0, doubted
 	}
 	s.lastUsed = now
 	s.rate.advance(now)
@@ -109,6 +109,9 @@ func (s *scope) admit(t *Ticket, now time.Duration) Answer {
 	case t.Skippable && s.down(now) && !s.health.probe(now):
 		return Skip
 	}
+	if s.health.resets == checking && !s.health.held(now) {
+		s.health.hold(now+checkPause, s.sends) // until this send has its answer
+	}
 	s.sends++
 	t.scope, t.send, t.sentAt, t.round = s, s.sends, now, s.rate.sent(now)
 	s.flying.add(t)
@@ -131,7 +134,7 @@ func (s *scope) dispatch(now time.Duration) {
 			s.dispatchAt(turn, now)
 			return
 		}
-		t := s.waiting.oldest()
+		t := s.nextInLine()
 		answer := s.admit(t, now)
 		if s.leave(t, answer); answer == Send {
 			s.lastTurn = max(turn, now-catchUp)
