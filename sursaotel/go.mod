@@ -5,7 +5,7 @@ go 1.26.0
 replace github.com/sursa-go/sursa => ../
 
 require (
-	github.com/sursa-go/sursa v0.0.0-20261227135550-54e63a83ab9f
+	github.com/sursa-go/sursa v0.0.0-20261227140351-e1e35221ffa9
 	go.opentelemetry.io/contrib/instrumentation/net/http/otelhttp v0.72.0
 	go.opentelemetry.io/otel v1.48.0
 	go.opentelemetry.io/otel/metric v1.48.0
