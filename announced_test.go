@@ -199,6 +199,6 @@ func TestLaterWindowsCostFewRefusals(t *testing.T) {
 		u := newUpstream(20*ms, perWindow(100, 10*second, inUnixSeconds))
 		write := connect(t, u)
 		equal(t, "failures", len(inParallel(1000, 64, func(int) error { return write() })), 0)
-		atMost(t, "requests", u.total(), 1300) // which is over 1,500 if each reset must first be refused for a second
+		atMost(t, "requests", u.total(), 1300) // which is over 1,400 if each reset must first be refused for a second
 	})
 }
