@@ -82,3 +82,17 @@ func TestLoweredLimitIsLearned(t *testing.T) {
 	}
 	atMost(t, "requests for 100 calls", 100*requests/(jobs*calls), 158)
 }
+
+// A bucket's first burst passes far more than its rate. Without passesAsMuchAs, the refusals
+// that follow look as if they came at any rate, so pacing ends and half of the calls fail.
+func TestSlowBucketWithABurstIsLearned(t *testing.T) {
+	const jobs, calls = 10, 200 // jitter moves one job's count too much
+	failures := 0
+	for range jobs {
+		synctest.Test(t, func(t *testing.T) {
+			u := newUpstream(20*ms, tokenBucket(1, 20, limited("1")))
+			failures += len(bulk(t, newClient(t, u), calls, 16))
+		})
+	}
+	atMost(t, "failures in 100 calls", 100*failures/(jobs*calls), 20)
+}

@@ -18,12 +18,19 @@ func (r round) sendRate() float64 { return float64(r.sent) / r.length.Seconds() 
 func (r round) passRate() float64 { return float64(r.passed()) / r.length.Seconds() }
 func (r round) share() float64    { return float64(r.refused) / float64(r.sent) }
 
+// passesAsMuchAs reports whether r sent far less than an earlier round, and yet about as much passed.
+// The earlier round must have been nearly all refused, since chance alone can do this after any other.
+func (r round) passesAsMuchAs(earlier round) bool {
+	return earlier.share() > maxNormal && r.sendRate() < farLess*earlier.sendRate() && r.passRate() >= asMuch*earlier.passRate()
+}
+
 // A plan is how fast a scope sends during one round. The rule is: after a round
 // with refusals, send as much as passed, and after one without, try a little more.
 //
 // That alone would slow to nothing if the refusals do not depend on the rate. So if
 // they go on well below the rate that first passed, the plan goes back to that rate
-// and takes their share as normal.
+// and takes their share as normal. But if as much passes at a far lower rate, there
+// is a real limit, and what first passed was only the burst that it allows.
 type plan struct {
 	rate   float64 // sends a second, or zero for no limit
 	step   float64 // by what share the rate grows next
@@ -40,6 +47,8 @@ const (
 	maxNormal   = 0.75 // beyond this, a round says little about any limit
 	surePasses  = 40   // so many with no refusal show that slowing down did help
 	spareRate   = 3    // pacing ends when the rate is this many times the demand
+
+	farLess, asMuch = 0.7, 0.75 // shares of an earlier round's rates of sends and of passes
 
 	// The step doubles in each round without refusals. It starts small when the limit is well known.
 	stepAfterCut, stepAfterHold, stepAtStart, boldStep, maxStep = 0.01, 0.1, 0.25, 0.5, 2
@@ -59,6 +68,10 @@ func (p plan) next(before, last round) plan {
 		return p.grow(last)
 	case p.tolerates(last):
 		return p.grow(last)
+	case last.passesAsMuchAs(before):
+		p = p.cut(last)
+		p.anchor = last.passRate()
+		return p
 	case p.anchor >= 2 && max(p.rate, last.sendRate()) < pointless*p.anchor: // lower rates give too few sends to tell
 		share := min(last.share(), maxNormal)
 		return plan{rate: p.anchor / (1 - share), step: boldStep, normal: max(p.normal, share)}

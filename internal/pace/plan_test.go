@@ -37,6 +37,22 @@ func TestNextPlan(t *testing.T) {
 	}
 }
 
+func TestBurstIsNotTakenForTheRate(t *testing.T) {
+	second := func(sent, passed int) round { return round{sent: sent, refused: sent - passed, length: time.Second} }
+	for name, r := range map[string]struct {
+		before, last round
+		rate, anchor float64
+	}{
+		"as much passes at half the rate": {second(20, 2), second(10, 2), 5, 2},
+		"half as much passes":             {second(20, 4), second(10, 2), 160, 0},
+		"chance could explain it":         {second(20, 6), second(10, 5), 80, 0},
+	} {
+		if got := (plan{rate: 10, anchor: 40}).next(r.before, r.last); got.rate != r.rate || got.anchor != r.anchor {
+			t.Errorf("%s: got %+v, want rate %v and anchor %v", name, got, r.rate, r.anchor)
+		}
+	}
+}
+
 // run drives a plan for a minute against a server that passes so many of each round's sends, and returns its totals.
 func run(demand int, passes func(sent int) int) (sent, passed int) {
 	var p plan
