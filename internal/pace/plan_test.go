@@ -6,8 +6,9 @@ import (
 	"time"
 )
 
+func second(sent, refused int) round { return round{sent: sent, refused: refused, length: time.Second} }
+
 func TestNextPlan(t *testing.T) {
-	second := func(sent, refused int) round { return round{sent: sent, refused: refused, length: time.Second} }
 	held := round{sent: 4, refused: 3, length: time.Minute, held: true}
 	for name, r := range map[string]struct {
 		plan plan
@@ -38,14 +39,13 @@ func TestNextPlan(t *testing.T) {
 }
 
 func TestBurstIsNotTakenForTheRate(t *testing.T) {
-	second := func(sent, passed int) round { return round{sent: sent, refused: sent - passed, length: time.Second} }
 	for name, r := range map[string]struct {
 		before, last round
 		rate, anchor float64
 	}{
-		"as much passes at half the rate": {second(20, 2), second(10, 2), 5, 2},
-		"half as much passes":             {second(20, 4), second(10, 2), 160, 0},
-		"chance could explain it":         {second(20, 6), second(10, 5), 80, 0},
+		"as much passes at half the rate": {second(20, 18), second(10, 8), 5, 2},
+		"half as much passes":             {second(20, 16), second(10, 8), 160, 0},
+		"chance could explain it":         {second(20, 14), second(10, 5), 80, 0},
 	} {
 		if got := (plan{rate: 10, anchor: 40}).next(r.before, r.last); got.rate != r.rate || got.anchor != r.anchor {
 			t.Errorf("%s: got %+v, want rate %v and anchor %v", name, got, r.rate, r.anchor)
