@@ -8,7 +8,7 @@
 //     [github.com/sursa-go/sursa/protocols] has Stripe's and a few more. For
 //     another API start from its NoKeys, and set [Protocol.Describe] if the key
 //     goes in the body, as at AWS.
-//  2. Give your client an [net/http.Client] with the result of [NewTransport].
+//  2. Give your client a [net/http.Client] whose Transport comes from [NewTransport].
 //  3. Make each write inside [Track], and ask [OutcomeOf] about its error.
 //
 // For Sursa, a hosted service that stores, searches and answers questions from

@@ -30,8 +30,9 @@ var (
 	// lifetime, which at Sursa is 23 hours after the first attempt.
 	ErrKeyExpired = errors.New("the idempotency key is too old to send again: check whether the write happened")
 	// ErrKeyScopeChanged means that a [Receipt] is for a write that may have
-	// happened under another API key or address. Its idempotency key would not
-	// protect the write under this one, so nothing is sent.
+	// happened under another API key, [Route] Account or address. Its
+	// idempotency key would not protect the write under this one, so nothing is
+	// sent.
 	ErrKeyScopeChanged = errors.New("the write may have been sent under another API key or address, so its idempotency key does not protect it here: " +
 		"send it with the original ones, or check whether the write happened")
 	// ErrStreamIncomplete means that a stream began but did not reach its end.

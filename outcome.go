@@ -14,7 +14,8 @@ type Outcome int
 
 const (
 	// OutcomeUnknown means that the write may have happened. To send it again,
-	// pass its [Receipt] to [WithReceipt].
+	// pass its [Receipt] to [WithReceipt]. If it is not retryable, look it up
+	// with [Settle].
 	OutcomeUnknown Outcome = iota
 	// OutcomeNotApplied means that the write did not happen, because nothing
 	// was sent or the server refused every attempt. A call that only reads has
@@ -60,7 +61,9 @@ type Receipt struct {
 	// FirstSent is when the write was first sent. It is zero if the write is
 	// known not to have happened.
 	FirstSent time.Time `json:"first_sent,omitzero"`
-	// KeyScope is the [Client.KeyScope] under which the write was sent.
+	// KeyScope is a hash of the address and the API key under which the write
+	// was sent. It equals [Client.KeyScope], unless the request's [Route] has an
+	// Account, which takes the API key's place, or a Key.
 	KeyScope string `json:"key_scope,omitempty"`
 }
 
