@@ -1,40 +1,21 @@
 package sursa_test
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
-	"io"
 	"net/http"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/google/uuid"
-
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
+	"github.com/sursa-go/sursa/internal/testkit"
 )
 
-// echoCard is a transport with no network, which answers with a card of that text.
-func echoCard(text string) (http.RoundTripper, sursa.CreateTextCardRequest) {
-	req := sursa.CreateTextCardRequest{Title: "Refund policy", BodyMarkdown: text}
-	card := []byte(`{"id":"card_1","title":"Refund policy","body_markdown":"` + req.BodyMarkdown +
-		`","status":"ready","created_at":"2026-10-24T08:30:00Z","updated_at":"2026-10-24T08:30:00Z"}`)
-	return roundTripFunc(func(r *http.Request) (*http.Response, error) {
-		_, _ = io.Copy(io.Discard, r.Body)
-		return &http.Response{
-			StatusCode:    http.StatusCreated,
-			Header:        http.Header{"Content-Type": {"application/json"}, "X-Request-Id": {"req_1"}},
-			ContentLength: int64(len(card)),
-			Body:          io.NopCloser(bytes.NewReader(card)),
-		}, r.Body.Close()
-	}), req
-}
-
 func TestCreateTextAllocatesLittle(t *testing.T) {
-	via, req := echoCard(strings.Repeat("x", 200))
-	client := newClient(t, via)
-	allocs := testing.AllocsPerRun(200, func() { noError(t, errOf(client.Cards.CreateText(context.Background(), req))) })
+	via, req := testkit.EchoCard(strings.Repeat("x", 200))
+	client := testkit.NewClient(t, via)
+	allocs := testing.AllocsPerRun(200, func() { expect.NoError(t, testkit.ErrOf(client.Cards.CreateText(context.Background(), req))) })
 	if allocs > 48 {
 		t.Errorf("%v allocations, want at most 48", allocs)
 	}
@@ -48,7 +29,7 @@ func BenchmarkCreateJapaneseText(b *testing.B) {
 }
 
 func benchmarkCreate(b *testing.B, text string) {
-	via, req := echoCard(text)
+	via, req := testkit.EchoCard(text)
 	run := func(name string, create func() error) {
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()
@@ -59,37 +40,16 @@ func benchmarkCreate(b *testing.B, text string) {
 			}
 		})
 	}
-	client := newClient(b, via)
-	transport, err := sursa.NewTransport(sursa.DefaultProtocol(), sursa.WithBaseURL(baseURL), sursa.WithHTTPClient(&http.Client{Transport: via}))
-	noError(b, err)
+	client := testkit.NewClient(b, via)
+	transport, err := sursa.NewTransport(sursa.DefaultProtocol(), sursa.WithBaseURL(testkit.BaseURL), sursa.WithHTTPClient(&http.Client{Transport: via}))
+	expect.NoError(b, err)
 	plain, above := &http.Client{Transport: via}, &http.Client{Transport: transport}
 
-	run("sursa", func() error { return errOf(client.Cards.CreateText(context.Background(), req)) })
+	run("sursa", func() error { return testkit.ErrOf(client.Cards.CreateText(context.Background(), req)) })
 	run("net-http", func() error {
 		ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
 		defer cancel()
-		return createByHand(ctx, plain, req)
+		return testkit.CreateByHand(ctx, plain, req)
 	})
-	run("transport", func() error { return createByHand(context.Background(), above, req) })
-}
-
-// createByHand is the call as one would write it with a key and no retries.
-func createByHand(ctx context.Context, client *http.Client, card sursa.CreateTextCardRequest) error {
-	body, err := json.Marshal(card)
-	if err != nil {
-		return err
-	}
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, baseURL+"/v1/cards/text", bytes.NewReader(body))
-	if err != nil {
-		return err
-	}
-	req.Header.Set("Authorization", "Bearer "+apiKey)
-	req.Header.Set("Content-Type", "application/json")
-	req.Header.Set("Idempotency-Key", uuid.NewString())
-	resp, err := client.Do(req)
-	if err != nil {
-		return err
-	}
-	defer resp.Body.Close()
-	return json.NewDecoder(resp.Body).Decode(new(sursa.Card))
+	run("transport", func() error { return testkit.CreateByHand(context.Background(), above, req) })
 }

@@ -10,22 +10,24 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/jarcoal/httpmock"
 	"github.com/oapi-codegen/nullable"
-
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
+	"github.com/sursa-go/sursa/internal/testkit"
 	"github.com/sursa-go/sursa/surfais"
 )
 
 // firstRequest returns what a client with only these options would send. Nothing leaves the process.
 func firstRequest(t *testing.T, opts ...sursa.ClientOption) (req *http.Request) {
 	t.Helper()
-	via := roundTripFunc(func(r *http.Request) (*http.Response, error) {
+	via := testkit.RoundTripFunc(func(r *http.Request) (*http.Response, error) {
 		req = r
 		return &http.Response{StatusCode: http.StatusNoContent}, nil
 	})
 	client, err := sursa.NewClient(append(opts, sursa.WithHTTPClient(&http.Client{Transport: via}))...)
-	noError(t, err)
-	noError(t, client.Do(t.Context(), "POST", "/v1/things", nil, nil))
+	expect.NoError(t, err)
+	expect.NoError(t, client.Do(t.Context(), "POST", "/v1/things", nil, nil))
 	return req
 }
 
@@ -33,15 +35,15 @@ func TestEnvironmentIsTheDefault(t *testing.T) {
 	t.Setenv("SURSA_API_KEY", "from-env\r\n")
 	t.Setenv("SURSA_BASE_URL", "")
 	req := firstRequest(t)
-	equal(t, "request", req.URL.String()+" "+req.Header.Get("Authorization"), "https://api.sursa.com/v1/things Bearer from-env")
+	expect.Equal(t, "request", req.URL.String()+" "+req.Header.Get("Authorization"), "https://api.sursa.com/v1/things Bearer from-env")
 
 	t.Setenv("SURSA_BASE_URL", "http://env.test\n")
-	equal(t, "host", firstRequest(t).URL.Host, "env.test")
+	expect.Equal(t, "host", firstRequest(t).URL.Host, "env.test")
 	req = firstRequest(t, sursa.WithBaseURL("http://given.test"), sursa.WithAPIKey(" given\r\n"))
-	equal(t, "request", req.URL.Host+" "+req.Header.Get("Authorization"), "given.test Bearer given")
+	expect.Equal(t, "request", req.URL.Host+" "+req.Header.Get("Authorization"), "given.test Bearer given")
 
 	t.Setenv("SURSA_BASE_URL", "env.test")
-	says(t, errOf(sursa.NewClient()), "$SURSA_BASE_URL")
+	expect.Says(t, testkit.ErrOf(sursa.NewClient()), "$SURSA_BASE_URL")
 }
 
 func TestBaseURLKeepsItsPathAndOneV1(t *testing.T) {
@@ -49,14 +51,14 @@ func TestBaseURLKeepsItsPathAndOneV1(t *testing.T) {
 		"": "", "/": "", "/v1": "", "/v1/": "", "//v1": "",
 		"/proxy/v1": "/proxy", "/proxy": "/proxy", "/apiv1": "/apiv1", "/a%2Fb/": "/a%2Fb", ":8080": ":8080",
 	} {
-		req := firstRequest(t, sursa.WithAPIKey(apiKey), sursa.WithBaseURL(baseURL+suffix))
-		equal(t, suffix, req.URL.String(), baseURL+want+"/v1/things")
+		req := firstRequest(t, sursa.WithAPIKey(testkit.APIKey), sursa.WithBaseURL(testkit.BaseURL+suffix))
+		expect.Equal(t, suffix, req.URL.String(), testkit.BaseURL+want+"/v1/things")
 	}
 }
 
 func TestBadClientOptionNamesItsCause(t *testing.T) {
 	t.Setenv("SURSA_API_KEY", "")
-	says(t, errOf(sursa.NewClient()), "sursa: ", "no API key: set SURSA_API_KEY or use WithAPIKey")
+	expect.Says(t, testkit.ErrOf(sursa.NewClient()), "sursa: ", "no API key: set SURSA_API_KEY or use WithAPIKey")
 
 	for _, r := range []struct {
 		opt  sursa.ClientOption
@@ -88,18 +90,20 @@ func TestBadClientOptionNamesItsCause(t *testing.T) {
 		{sursa.WithHeader("Accept-Encoding", "gzip"), "net/http"},
 		{nil, "option is nil"},
 	} {
-		client, err := sursa.NewClient(sursa.WithAPIKey(apiKey), r.opt)
-		equal(t, "client", client, nil)
-		is(t, err, sursa.ErrInvalidArgument)
-		says(t, err, r.want)
-		omits(t, err.Error(), "hunter2")
+		client, err := sursa.NewClient(sursa.WithAPIKey(testkit.APIKey), r.opt)
+		expect.Equal(t, "client", client, nil)
+		expect.Is(t, err, sursa.ErrInvalidArgument)
+		expect.Says(t, err, r.want)
+		expect.Omits(t, err.Error(), "hunter2")
 	}
 }
 
 func TestBadCallIsRefusedUnsent(t *testing.T) {
-	s := newScript(t, created)
-	c, ctx := newClient(t, s.transport), t.Context()
-	create := func(opts ...sursa.CallOption) error { return errOf(c.Cards.CreateText(ctx, refunds(), opts...)) }
+	s := testkit.NewScript(t, testkit.Created)
+	c, ctx := testkit.NewClient(t, s.Transport), t.Context()
+	create := func(opts ...sursa.CallOption) error {
+		return testkit.ErrOf(c.Cards.CreateText(ctx, testkit.Refunds(), opts...))
+	}
 	post := func(in, out any, opts ...sursa.CallOption) error { return c.Do(ctx, "POST", "/v1/x", in, out, opts...) }
 	get := func(path string) error { return c.Do(ctx, "GET", path, nil, nil) }
 	extra := sursa.WithExtraFields(map[string]any{"a": 1})
@@ -130,15 +134,15 @@ func TestBadCallIsRefusedUnsent(t *testing.T) {
 		{create(sursa.WithAttemptHook(nil)), "hook is nil"},
 		{create(sursa.WithCallHook(nil)), "hook is nil"},
 		{create(sursa.WithResponseInto(nil)), "WithResponseInto"},
-		{create(maxAttempts(-1)), "MaxAttempts"},
+		{create(testkit.MaxAttempts(-1)), "MaxAttempts"},
 		{create(nil), "option is nil"},
-		{errOf(c.Cards.CreateText(noContext, refunds())), "context is nil"},
+		{testkit.ErrOf(c.Cards.CreateText(noContext, testkit.Refunds())), "context is nil"},
 		{c.Cards.Delete(ctx, ""), `id is ""`},
 		{c.Cards.Delete(ctx, "."), `id is "."`},
-		{errOf(c.Cards.UpsertByExternalID(ctx, "..", sursa.UpsertCardRequest{})), `external_id is ".."`},
+		{testkit.ErrOf(c.Cards.UpsertByExternalID(ctx, "..", sursa.UpsertCardRequest{})), `external_id is ".."`},
 		{c.Cards.Delete(ctx, "caf\xe9"), "id is not valid UTF-8"},
-		{errOf(c.Cards.CreateText(ctx, sursa.CreateTextCardRequest{Title: "caf\xe9"})), "body.Title is not valid UTF-8"},
-		{errOf(c.Cards.Update(ctx, "a", sursa.UpdateCardRequest{ExternalID: nullable.NewNullableWithValue("\xff")})), "body.ExternalID is not"},
+		{testkit.ErrOf(c.Cards.CreateText(ctx, sursa.CreateTextCardRequest{Title: "caf\xe9"})), "body.Title is not valid UTF-8"},
+		{testkit.ErrOf(c.Cards.Update(ctx, "a", sursa.UpdateCardRequest{ExternalID: nullable.NewNullableWithValue("\xff")})), "body.ExternalID is not"},
 		{post(map[string]any{"a": []string{"ok", "\xff"}}, nil), `body["a"][1] is not`},
 		{post(map[string]int{"\xff": 1}, nil), "UTF-8"},
 		{post(json.RawMessage("\"\xff\""), nil), "UTF-8"},
@@ -149,7 +153,7 @@ func TestBadCallIsRefusedUnsent(t *testing.T) {
 		{post(sursa.RawBody{ContentType: "a\nb"}, nil), "ContentType"},
 		{post(sursa.RawBody{Data: []byte("{}")}, nil, extra), "RawBody"},
 		{post([]int{1}, nil, extra), "JSON object"},
-		{errOf(c.Cards.Get(ctx, "a", extra)), "has none"},
+		{testkit.ErrOf(c.Cards.Get(ctx, "a", extra)), "has none"},
 		{post(nil, sursa.Card{}), "pass a pointer"},
 		{post(nil, (*[]byte)(nil)), "pass a pointer"},
 		{c.Do(ctx, "post", "/v1/x", nil, nil), "upper case"},
@@ -164,57 +168,57 @@ func TestBadCallIsRefusedUnsent(t *testing.T) {
 		{get("/v1/cards/a#b"), "not escaped"},
 		{get("/v1/cards?q=a b"), "not escaped"},
 	} {
-		is(t, r.err, sursa.ErrInvalidArgument)
-		says(t, r.err, r.want)
-		e := as[*sursa.CallError](t, r.err)
-		equal(t, r.want+": attempts, outcome and retryable", fmt.Sprint(e.Attempts, e.Outcome, e.Retryable), "0 not applied false")
+		expect.Is(t, r.err, sursa.ErrInvalidArgument)
+		expect.Says(t, r.err, r.want)
+		e := expect.As[*sursa.CallError](t, r.err)
+		expect.Equal(t, r.want+": attempts, outcome and retryable", fmt.Sprint(e.Attempts, e.Outcome, e.Retryable), "0 not applied false")
 	}
-	equal(t, "requests", len(s.requests()), 0)
-	noError(t, create(sursa.WithIdempotencyKey("a b"+strings.Repeat("~", 252))))
+	expect.Equal(t, "requests", len(s.Requests()), 0)
+	expect.NoError(t, create(sursa.WithIdempotencyKey("a b"+strings.Repeat("~", 252))))
 }
 
 func TestDo(t *testing.T) {
 	t.Run("sends the path and query as given", func(t *testing.T) {
-		s := newScript(t, reply(200, `{"total":3}`))
+		s := testkit.NewScript(t, testkit.Reply(200, `{"total":3}`))
 		var out struct{ Total int }
-		noError(t, newClient(t, s.transport).Do(t.Context(), "POST", "/v1/a%2Fb/?q=x%26y&r=/..", nil, &out, sursa.WithExtraFields(map[string]any{"a": 1})))
-		equal(t, "total", out.Total, 3)
-		equal(t, "request", s.requests()[0].RequestURI+" "+s.requests()[0].body, `/v1/a%2Fb/?q=x%26y&r=/.. {"a":1}`)
+		expect.NoError(t, testkit.NewClient(t, s.Transport).Do(t.Context(), "POST", "/v1/a%2Fb/?q=x%26y&r=/..", nil, &out, sursa.WithExtraFields(map[string]any{"a": 1})))
+		expect.Equal(t, "total", out.Total, 3)
+		expect.Equal(t, "request", s.Requests()[0].RequestURI+" "+s.Requests()[0].Payload, `/v1/a%2Fb/?q=x%26y&r=/.. {"a":1}`)
 	})
 	t.Run("sends no body as a length of zero", func(t *testing.T) {
-		s := newScript(t, created)
-		noError(t, newClient(t, s.transport).Do(t.Context(), "POST", "/v1/x", &sursa.RawBody{}, nil))
-		equal(t, "Content-Length", s.requests()[0].Header.Get("Content-Length"), "0")
+		s := testkit.NewScript(t, testkit.Created)
+		expect.NoError(t, testkit.NewClient(t, s.Transport).Do(t.Context(), "POST", "/v1/x", &sursa.RawBody{}, nil))
+		expect.Equal(t, "Content-Length", s.Requests()[0].Header.Get("Content-Length"), "0")
 	})
 	t.Run("gives bytes as they came", func(t *testing.T) {
 		var out []byte
-		noError(t, answering(t, 200, "a,b\n").Do(t.Context(), "GET", "/v1/x", nil, &out))
-		equal(t, "body", string(out), "a,b\n")
+		expect.NoError(t, testkit.Answering(t, 200, "a,b\n").Do(t.Context(), "GET", "/v1/x", nil, &out))
+		expect.Equal(t, "body", string(out), "a,b\n")
 	})
 	t.Run("takes no content for success", func(t *testing.T) {
 		out := sursa.Card{ID: "as it was"}
-		noError(t, errors.Join(
-			answering(t, 204, "").Do(t.Context(), "POST", "/v1/x", nil, &out),
-			answering(t, 202, "").Do(t.Context(), "POST", "/v1/x", nil, &out),
-			answering(t, 200, "").Do(t.Context(), "HEAD", "/v1/x", nil, &out),
+		expect.NoError(t, errors.Join(
+			testkit.Answering(t, 204, "").Do(t.Context(), "POST", "/v1/x", nil, &out),
+			testkit.Answering(t, 202, "").Do(t.Context(), "POST", "/v1/x", nil, &out),
+			testkit.Answering(t, 200, "").Do(t.Context(), "HEAD", "/v1/x", nil, &out),
 		))
-		equal(t, "ID", out.ID, "as it was")
+		expect.Equal(t, "ID", out.ID, "as it was")
 	})
 	t.Run("does not take null for a struct", func(t *testing.T) {
-		err := answering(t, 200, "null\n").Do(t.Context(), "POST", "/v1/x", nil, new(sursa.Card))
-		is(t, err, sursa.ErrUnexpectedResponse)
-		equal(t, "outcome", sursa.OutcomeOf(err), applied)
+		err := testkit.Answering(t, 200, "null\n").Do(t.Context(), "POST", "/v1/x", nil, new(sursa.Card))
+		expect.Is(t, err, sursa.ErrUnexpectedResponse)
+		expect.Equal(t, "outcome", sursa.OutcomeOf(err), testkit.Applied)
 	})
 }
 
 func TestCallHeadersOverrideTheClientsForThatCallOnly(t *testing.T) {
-	s := newScript(t, created)
-	client := newClient(t, s.transport, sursa.WithHeader("x-team", "a"), sursa.WithHeader("User-Agent", "mine"))
-	noError(t, errOf(client.Cards.Get(t.Context(), "a", sursa.WithHeader("X-Team", "b"))))
-	noError(t, errOf(client.Cards.Get(t.Context(), "a")))
+	s := testkit.NewScript(t, testkit.Created)
+	client := testkit.NewClient(t, s.Transport, sursa.WithHeader("x-team", "a"), sursa.WithHeader("User-Agent", "mine"))
+	expect.NoError(t, testkit.ErrOf(client.Cards.Get(t.Context(), "a", sursa.WithHeader("X-Team", "b"))))
+	expect.NoError(t, testkit.ErrOf(client.Cards.Get(t.Context(), "a")))
 	for i, want := range []string{"b mine", "a mine"} {
-		h := s.requests()[i].Header
-		equal(t, "headers", strings.Join(h["X-Team"], ",")+" "+h.Get("User-Agent"), want)
+		h := s.Requests()[i].Header
+		expect.Equal(t, "headers", strings.Join(h["X-Team"], ",")+" "+h.Get("User-Agent"), want)
 	}
 }
 
@@ -224,19 +228,35 @@ func TestZeroClientIsRefused(t *testing.T) {
 	var other surfais.Client
 	errs := []error{
 		c.Do(ctx, "POST", "/v1/x", nil, nil), (*sursa.Client)(nil).Do(ctx, "GET", "/v1/x", nil, nil),
-		errOf(c.Cards.CreateText(ctx, refunds())), new(sursa.CardService).Delete(ctx, "a"), errOf(c.Webhooks.Get(ctx, "a")),
-		errOf(c.Chat.Ask(ctx, question())), errOf(c.Search.Query(ctx, sursa.SearchRequest{})), c.Catalog.Resolve(ctx, 1, nil),
-		errOf(c.Sources.PutDocument(ctx, "a", "b", sursa.PutDocumentRequest{})),
+		testkit.ErrOf(c.Cards.CreateText(ctx, testkit.Refunds())), new(sursa.CardService).Delete(ctx, "a"), testkit.ErrOf(c.Webhooks.Get(ctx, "a")),
+		testkit.ErrOf(c.Chat.Ask(ctx, testkit.Question())), testkit.ErrOf(c.Search.Query(ctx, sursa.SearchRequest{})), c.Catalog.Resolve(ctx, 1, nil),
+		testkit.ErrOf(c.Sources.PutDocument(ctx, "a", "b", sursa.PutDocumentRequest{})),
 		other.Do(ctx, "GET", "/v1/x", nil, nil), other.Prompts.Delete(ctx, "o", "p"),
-		errOf(other.ScanRequests.Create(ctx, "o", "b")), errOf(other.WebhookEndpoints.RotateSecret(ctx, "e")),
+		testkit.ErrOf(other.ScanRequests.Create(ctx, "o", "b")), testkit.ErrOf(other.WebhookEndpoints.RotateSecret(ctx, "e")),
 	}
 	for _, err := range c.Cards.All(ctx, sursa.ListCardsParams{}) {
 		errs = append(errs, err)
 	}
 	for _, err := range errs {
-		is(t, err, sursa.ErrInvalidArgument)
-		says(t, err, "NewClient")
-		equal(t, "outcome", sursa.OutcomeOf(err), notApplied)
+		expect.Is(t, err, sursa.ErrInvalidArgument)
+		expect.Says(t, err, "NewClient")
+		expect.Equal(t, "outcome", sursa.OutcomeOf(err), testkit.NotApplied)
 	}
-	equal(t, "key scopes", c.KeyScope()+other.KeyScope(), "")
+	expect.Equal(t, "key scopes", c.KeyScope()+other.KeyScope(), "")
+}
+
+// The testing guide quotes this test.
+func TestClientReachesAMockThroughItsHTTPClient(t *testing.T) {
+	mock := httpmock.NewMockTransport()
+	mock.RegisterResponder("GET", "http://sursa.test/v1/cards/c1", httpmock.NewStringResponder(200, `{"id":"c1","title":"Refunds"}`))
+	client, err := sursa.NewClient(
+		sursa.WithAPIKey("any-key-will-do"),
+		sursa.WithBaseURL("http://sursa.test"),
+		sursa.WithHTTPClient(&http.Client{Transport: mock}),
+	)
+	expect.NoError(t, err)
+
+	card, err := client.Cards.Get(t.Context(), "c1")
+	expect.NoError(t, err)
+	expect.Equal(t, "title", card.Title, "Refunds")
 }

@@ -16,23 +16,24 @@ import (
 
 	"github.com/sursa-go/sursa"
 	"github.com/sursa-go/sursa/internal/expect"
+	"github.com/sursa-go/sursa/internal/testkit"
 	"github.com/sursa-go/sursa/surfais"
 )
 
 func FuzzErrorBody(f *testing.F) {
 	for _, seed := range []string{
-		envelope("a.b"), "", "null", "<html>\n", `{"detail":"a\nb"}`, `{"error":7}`, `{"error":{"message":"` + apiKey + `"}}`,
+		testkit.Envelope("a.b"), "", "null", "<html>\n", `{"detail":"a\nb"}`, `{"error":7}`, `{"error":{"message":"` + testkit.APIKey + `"}}`,
 		`{"detail":[{"loc":["body",0,null,{}],"msg":"\u0000"}]}`, `{"error":{"code":"\ud800","details":[{"path":"a"},3]}}`,
 	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, body string) {
-		via := replying(http.StatusBadRequest, body)
-		for _, client := range []*sursa.Client{newClient(t, via, maxAttempts(1)), newClient(t, via, maxAttempts(1), sursa.WithProtocol(surfais.Protocol()))} {
+		via := testkit.Replying(http.StatusBadRequest, body)
+		for _, client := range []*sursa.Client{testkit.NewClient(t, via, testkit.MaxAttempts(1)), testkit.NewClient(t, via, testkit.MaxAttempts(1), sursa.WithProtocol(surfais.Protocol()))} {
 			err := client.Do(t.Context(), "POST", "/v1/x", nil, nil)
-			is(t, err, sursa.ErrBadRequest)
+			expect.Is(t, err, sursa.ErrBadRequest)
 			text := err.Error()
-			omits(t, text, apiKey)
+			expect.Omits(t, text, testkit.APIKey)
 			if !utf8.ValidString(text) || strings.ContainsFunc(text, unicode.IsControl) || len(text) > 10_000 {
 				t.Errorf("the text is no short line: %q", text)
 			}
@@ -45,9 +46,9 @@ func FuzzRetryAfter(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, value string) {
-		got := as[*sursa.APIError](t, errOf(answering(t, 503, "", "Retry-After", value).Cards.Get(t.Context(), "a"))).RetryAfter
+		got := expect.As[*sursa.APIError](t, testkit.ErrOf(testkit.Answering(t, 503, "", "Retry-After", value).Cards.Get(t.Context(), "a"))).RetryAfter
 		if seconds, err := strconv.ParseUint(value, 10, 32); err == nil {
-			equal(t, "RetryAfter", got, time.Duration(seconds)*time.Second)
+			expect.Equal(t, "RetryAfter", got, time.Duration(seconds)*time.Second)
 		}
 		expect.Between(t, "RetryAfter", got, 0, math.MaxInt64)
 	})
@@ -65,14 +66,14 @@ func FuzzTimestamp(f *testing.F) {
 		if !json.Valid([]byte(value)) {
 			return
 		}
-		card, err := answering(t, 200, `{"id":"a","created_at":`+value+`}`).Cards.Get(t.Context(), "a")
-		noError(t, err)
+		card, err := testkit.Answering(t, 200, `{"id":"a","created_at":`+value+`}`).Cards.Get(t.Context(), "a")
+		expect.NoError(t, err)
 		stored, err := json.Marshal(card)
-		noError(t, err)
+		expect.NoError(t, err)
 		var again sursa.Card
-		noError(t, json.Unmarshal(stored, &again))
-		equal(t, "time", again.CreatedAt.UTC(), card.CreatedAt.UTC())
-		equal(t, "unparsed", again.CreatedAt.Unparsed != "", card.CreatedAt.Unparsed != "")
+		expect.NoError(t, json.Unmarshal(stored, &again))
+		expect.Equal(t, "time", again.CreatedAt.UTC(), card.CreatedAt.UTC())
+		expect.Equal(t, "unparsed", again.CreatedAt.Unparsed != "", card.CreatedAt.Unparsed != "")
 	})
 }
 
@@ -83,13 +84,13 @@ func FuzzBaseURL(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, address string) {
-		if _, err := sursa.NewClient(sursa.WithAPIKey(apiKey), sursa.WithBaseURL(address)); errors.Is(err, sursa.ErrInvalidArgument) {
+		if _, err := sursa.NewClient(sursa.WithAPIKey(testkit.APIKey), sursa.WithBaseURL(address)); errors.Is(err, sursa.ErrInvalidArgument) {
 			return
 		}
-		sent := firstRequest(t, sursa.WithAPIKey(apiKey), sursa.WithBaseURL(address)).URL
+		sent := firstRequest(t, sursa.WithAPIKey(testkit.APIKey), sursa.WithBaseURL(address)).URL
 		given, err := url.Parse(strings.TrimSpace(address))
-		noError(t, err)
-		equal(t, "origin", sent.Scheme+sent.Host, given.Scheme+given.Host)
+		expect.NoError(t, err)
+		expect.Equal(t, "origin", sent.Scheme+sent.Host, given.Scheme+given.Host)
 		if !strings.HasSuffix(sent.RequestURI(), "/v1/things") || sent.User != nil || sent.RawQuery != "" {
 			t.Errorf("the request went to %v, want only a path added", sent)
 		}
@@ -103,12 +104,12 @@ func FuzzAnnouncedReset(f *testing.F) {
 	f.Add("Fri, 31 Dec 9999 23:59:59 GMT", "limit=1, remaining=0, reset=.", "never")
 	f.Fuzz(func(t *testing.T, reset, field, date string) {
 		synctest.Test(t, func(t *testing.T) {
-			u := newUpstream(0, always(failure(429, append(noneLeft(reset), "RateLimit", field, "Date", date)...)))
-			err := creates()(t, newClient(t, u))
-			is(t, err, sursa.ErrRateLimited)
-			equal(t, "requests", u.total(), 5)
-			expect.Between(t, "RetryAfter", as[*sursa.APIError](t, err).RetryAfter, 0, 2*time.Minute)
-			expect.Between(t, "time taken", u.now(), 0, 10*time.Minute)
+			u := testkit.NewUpstream(0, testkit.Always(testkit.Failure(429, append(testkit.NoneLeft(reset), "RateLimit", field, "Date", date)...)))
+			err := testkit.Creates()(t, testkit.NewClient(t, u))
+			expect.Is(t, err, sursa.ErrRateLimited)
+			expect.Equal(t, "requests", u.Total(), 5)
+			expect.Between(t, "RetryAfter", expect.As[*sursa.APIError](t, err).RetryAfter, 0, 2*time.Minute)
+			expect.Between(t, "time taken", u.Now(), 0, 10*time.Minute)
 		})
 	})
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/sursa-go/sursa"
 	"github.com/sursa-go/sursa/internal/expect"
+	"github.com/sursa-go/sursa/internal/testkit"
 )
 
 // witness notes what can be seen of a call. As a transport, it takes two seconds over each
@@ -58,14 +59,14 @@ type effect struct {
 func effects(w *witness) map[string]effect {
 	return map[string]effect{
 		"WithAPIKey":  {sursa.WithAPIKey("another"), "Bearer another"},
-		"WithBaseURL": {sursa.WithBaseURL(baseURL + "/v1/cards"), `/v1/cards/v1/|no write came through`},
-		"WithHTTPClient": {sursa.WithHTTPClient(&http.Client{Transport: roundTripFunc(func(*http.Request) (*http.Response, error) {
+		"WithBaseURL": {sursa.WithBaseURL(testkit.BaseURL + "/v1/cards"), `/v1/cards/v1/|no write came through`},
+		"WithHTTPClient": {sursa.WithHTTPClient(&http.Client{Transport: testkit.RoundTripFunc(func(*http.Request) (*http.Response, error) {
 			return nil, io.ErrShortWrite
 		})}), "short write"},
 		"WithLogger":         {sursa.WithLogger(slog.New(slog.NewTextHandler(w, nil))), "sursa: retrying"},
 		"WithProtocol":       {sursa.WithProtocol(sursa.Protocol{KeyHeader: "Other-Key"}), "Other-Key"},
 		"WithoutPacing":      {sursa.WithoutPacing(), "sent at 0:00"},
-		"WithRetryPolicy":    {maxAttempts(2), "2 attempts"},
+		"WithRetryPolicy":    {testkit.MaxAttempts(2), "2 attempts"},
 		"WithAttemptTimeout": {sursa.WithAttemptTimeout(time.Second), "attempt timed out"},
 		"WithCallTimeout":    {sursa.WithCallTimeout(time.Second), "deadline exceeded"},
 		"WithHeader":         {sursa.WithHeader("Extra", "1"), `Extra:\[1`},
@@ -89,12 +90,12 @@ type way func(ctx context.Context, base, client []sursa.ClientOption, call []sur
 
 func throughClient(build func(base, opts []sursa.ClientOption) (*sursa.Client, error)) way {
 	return func(ctx context.Context, base, opts []sursa.ClientOption, call []sursa.CallOption) error {
-		client, err := build(append(base, sursa.WithAPIKey(apiKey)), opts)
+		client, err := build(append(base, sursa.WithAPIKey(testkit.APIKey)), opts)
 		if err != nil {
 			return err
 		}
-		_ = client.Do(ctx, "GET", "/v1/cards/busy", nil, nil, maxAttempts(1))
-		return client.Do(ctx, "POST", "/v1/cards/text", refunds(), nil, call...)
+		_ = client.Do(ctx, "GET", "/v1/cards/busy", nil, nil, testkit.MaxAttempts(1))
+		return client.Do(ctx, "POST", "/v1/cards/text", testkit.Refunds(), nil, call...)
 	}
 }
 
@@ -104,11 +105,11 @@ func throughTransport(ctx context.Context, base, opts []sursa.ClientOption, call
 		return err
 	}
 	_ = sursa.Track(ctx, func(ctx context.Context) error {
-		req, _ := http.NewRequestWithContext(ctx, "DELETE", baseURL+"/v1/cards/busy", http.NoBody)
-		req.Header.Set("Authorization", "Bearer "+apiKey)
-		return errOf(transport.RoundTrip(req)) //nolint:bodyclose // it has none
-	}, maxAttempts(1))
-	return trackedPost(ctx, transport, call...)
+		req, _ := http.NewRequestWithContext(ctx, "DELETE", testkit.BaseURL+"/v1/cards/busy", http.NoBody)
+		req.Header.Set("Authorization", "Bearer "+testkit.APIKey)
+		return testkit.ErrOf(transport.RoundTrip(req)) //nolint:bodyclose // it has none
+	}, testkit.MaxAttempts(1))
+	return testkit.TrackedPost(ctx, transport, call...)
 }
 
 func ways() map[string]way {
@@ -131,13 +132,13 @@ func ways() map[string]way {
 // The options' values are copied field by field on their way to a call, so each option is tried on each way.
 func TestEveryOptionTakesEffectOrIsRefused(t *testing.T) {
 	source, err := os.ReadFile("options.go")
-	noError(t, err)
+	expect.NoError(t, err)
 	declared := regexp.MustCompile(`(?m)(?:^func )(With\w+)`).FindAllStringSubmatch(string(source), -1)
-	equal(t, fmt.Sprint("options declared, beside ", slices.Sorted(maps.Keys(effects(new(witness))))), len(declared), len(effects(new(witness))))
+	expect.Equal(t, fmt.Sprint("options declared, beside ", slices.Sorted(maps.Keys(effects(new(witness))))), len(declared), len(effects(new(witness))))
 
 	for wayName, write := range ways() {
 		for _, match := range declared {
-			bubble(t, wayName+"/"+match[1], func(t *testing.T) { checkEffect(t, write, match[1]) })
+			testkit.Bubble(t, wayName+"/"+match[1], func(t *testing.T) { checkEffect(t, write, match[1]) })
 		}
 	}
 }
@@ -150,7 +151,7 @@ func checkEffect(t *testing.T, write way, name string) {
 		time.Sleep(time.Until(time.Now().Truncate(time.Hour).Add(time.Hour)))
 		w.text.Reset()
 		w.resp = sursa.Response{}
-		w.note(write(t.Context(), []sursa.ClientOption{sursa.WithBaseURL(baseURL), sursa.WithHTTPClient(&http.Client{Transport: w})}, client, call))
+		w.note(write(t.Context(), []sursa.ClientOption{sursa.WithBaseURL(testkit.BaseURL), sursa.WithHTTPClient(&http.Client{Transport: w})}, client, call))
 		w.note("status into", w.resp.StatusCode)
 		return w.text.String()
 	}

@@ -6,111 +6,107 @@ import (
 	"fmt"
 	"math"
 	"net/http"
+	"reflect"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/sursa-go/sursa"
 	"github.com/sursa-go/sursa/internal/expect"
-)
-
-const (
-	unknown    = sursa.OutcomeUnknown
-	notApplied = sursa.OutcomeNotApplied
-	applied    = sursa.OutcomeApplied
+	"github.com/sursa-go/sursa/internal/testkit"
 )
 
 func TestRetriedUnderOneKey(t *testing.T) {
 	for name, first := range map[string]http.HandlerFunc{
-		"dropped connection":  drop,
-		"no reply in time":    stall,
-		"cut 200":             partly(200, drop),
-		"stalled 200":         partly(200, stall),
-		"half of the JSON":    reply(200, `{"id":"ca`),
-		"empty 200":           reply(200, ""),
-		"HTML 200":            reply(200, "<html>Log in to the network</html>"),
-		"cut 409":             partly(409, drop),
-		"429":                 failure(429),
-		"429 with a wait":     failure(429, "Retry-After", "3"),
-		"500":                 failure(500),
-		"502":                 failure(502),
-		"503":                 failure(503),
-		"504":                 failure(504),
-		"501":                 failure(501),
-		"599":                 failure(599),
-		"HTML 502":            reply(502, "<h1>Bad Gateway</h1>"),
-		"plain 503":           reply(503, "upstream connect error"),
-		"429 with no content": reply(429, ""),
-		"in progress":         inProgress,
+		"dropped connection":  testkit.Drop,
+		"no reply in time":    testkit.Stall,
+		"cut 200":             testkit.Partly(200, testkit.Drop),
+		"stalled 200":         testkit.Partly(200, testkit.Stall),
+		"half of the JSON":    testkit.Reply(200, `{"id":"ca`),
+		"empty 200":           testkit.Reply(200, ""),
+		"HTML 200":            testkit.Reply(200, "<html>Log in to the network</html>"),
+		"cut 409":             testkit.Partly(409, testkit.Drop),
+		"429":                 testkit.Failure(429),
+		"429 with a wait":     testkit.Failure(429, "Retry-After", "3"),
+		"500":                 testkit.Failure(500),
+		"502":                 testkit.Failure(502),
+		"503":                 testkit.Failure(503),
+		"504":                 testkit.Failure(504),
+		"501":                 testkit.Failure(501),
+		"599":                 testkit.Failure(599),
+		"HTML 502":            testkit.Reply(502, "<h1>Bad Gateway</h1>"),
+		"plain 503":           testkit.Reply(503, "upstream connect error"),
+		"429 with no content": testkit.Reply(429, ""),
+		"in progress":         testkit.InProgress,
 	} {
-		bubble(t, name, func(t *testing.T) {
-			s := newScript(t, first, created)
+		testkit.Bubble(t, name, func(t *testing.T) {
+			s := testkit.NewScript(t, first, testkit.Created)
 			var resp sursa.Response
-			card, err := newClient(t, s.transport).Cards.CreateText(t.Context(), refunds(), sursa.WithResponseInto(&resp))
-			noError(t, err)
-			equal(t, "card", card.ID+card.Title, "card_1Refunds")
-			equal(t, "attempts", resp.Attempts, 2)
-			equal(t, "requests", len(s.requests()), 2)
-			for _, r := range s.requests() {
-				equal(t, "key", r.key(), resp.IdempotencyKey)
-				equal(t, "body", r.body, `{"body_markdown":"14 days.","title":"Refunds"}`)
+			card, err := testkit.NewClient(t, s.Transport).Cards.CreateText(t.Context(), testkit.Refunds(), sursa.WithResponseInto(&resp))
+			expect.NoError(t, err)
+			expect.Equal(t, "card", card.ID+card.Title, "card_1Refunds")
+			expect.Equal(t, "attempts", resp.Attempts, 2)
+			expect.Equal(t, "requests", len(s.Requests()), 2)
+			for _, r := range s.Requests() {
+				expect.Equal(t, "key", r.Key(), resp.IdempotencyKey)
+				expect.Equal(t, "body", r.Payload, `{"body_markdown":"14 days.","title":"Refunds"}`)
 			}
-			equal(t, "length of the key", len(resp.IdempotencyKey), 36)
+			expect.Equal(t, "length of the key", len(resp.IdempotencyKey), 36)
 		})
 	}
 }
 
 func TestOutcomeOfAFailedWrite(t *testing.T) {
 	type row struct {
-		steps     steps
+		steps     testkit.Steps
 		attempts  int
 		outcome   sursa.Outcome
 		retryable bool
 		match     error
 	}
-	mismatch := reply(409, envelope(sursa.CodeIdempotencyMismatch))
+	mismatch := testkit.Reply(409, testkit.Envelope(sursa.CodeIdempotencyMismatch))
 	rows := map[string]row{
-		"429 each time":          {steps{failure(429)}, 5, notApplied, true, sursa.ErrRateLimited},
-		"429, then 422":          {steps{failure(429), failure(422)}, 2, notApplied, false, sursa.ErrUnprocessable},
-		"empty 403":              {steps{reply(403, "")}, 1, notApplied, false, sursa.ErrForbidden},
-		"503 each time":          {steps{failure(503)}, 5, unknown, true, sursa.ErrServer},
-		"stalled each time":      {steps{stall}, 5, unknown, true, sursa.ErrAttemptTimeout},
-		"never JSON":             {steps{reply(200, "ok")}, 5, unknown, true, sursa.ErrUnexpectedResponse},
-		"mismatch":               {steps{mismatch}, 1, unknown, false, sursa.CodeIdempotencyMismatch},
-		"409 with no code":       {steps{reply(409, "<html>")}, 1, unknown, false, sursa.ErrConflict},
-		"dropped, then 422":      {steps{drop, failure(422)}, 2, unknown, false, sursa.ErrUnprocessable},
-		"dropped, then 307":      {steps{drop, failure(307)}, 2, unknown, false, sursa.Code("some.code")},
-		"500, then 401":          {steps{failure(500), failure(401)}, 2, unknown, false, sursa.ErrUnauthorized},
-		"500, then only 429":     {steps{failure(500), failure(429)}, 5, unknown, true, sursa.ErrRateLimited},
-		"in progress, then 400":  {steps{inProgress, failure(400)}, 2, unknown, false, sursa.ErrBadRequest},
-		"cut 422, then whole":    {steps{partly(422, drop), failure(422)}, 2, unknown, false, sursa.ErrUnprocessable},
-		"204":                    {steps{reply(204, "")}, 1, applied, false, sursa.ErrUnexpectedResponse},
-		"empty 202":              {steps{reply(202, "")}, 1, unknown, false, sursa.ErrUnexpectedResponse},
-		"JSON of another type":   {steps{reply(200, `{"id":7}`)}, 1, applied, false, sursa.ErrUnexpectedResponse},
-		"JSON with no id":        {steps{reply(200, `{"card":{"id":"a"}}`)}, 1, applied, false, sursa.ErrUnexpectedResponse},
-		"null":                   {steps{reply(200, `null`)}, 1, applied, false, sursa.ErrUnexpectedResponse},
-		"dropped, then no match": {steps{drop, reply(200, `[]`)}, 2, applied, false, sursa.ErrUnexpectedResponse},
+		"429 each time":          {testkit.Steps{testkit.Failure(429)}, 5, testkit.NotApplied, true, sursa.ErrRateLimited},
+		"429, then 422":          {testkit.Steps{testkit.Failure(429), testkit.Failure(422)}, 2, testkit.NotApplied, false, sursa.ErrUnprocessable},
+		"empty 403":              {testkit.Steps{testkit.Reply(403, "")}, 1, testkit.NotApplied, false, sursa.ErrForbidden},
+		"503 each time":          {testkit.Steps{testkit.Failure(503)}, 5, testkit.Unknown, true, sursa.ErrServer},
+		"stalled each time":      {testkit.Steps{testkit.Stall}, 5, testkit.Unknown, true, sursa.ErrAttemptTimeout},
+		"never JSON":             {testkit.Steps{testkit.Reply(200, "ok")}, 5, testkit.Unknown, true, sursa.ErrUnexpectedResponse},
+		"mismatch":               {testkit.Steps{mismatch}, 1, testkit.Unknown, false, sursa.CodeIdempotencyMismatch},
+		"409 with no code":       {testkit.Steps{testkit.Reply(409, "<html>")}, 1, testkit.Unknown, false, sursa.ErrConflict},
+		"dropped, then 422":      {testkit.Steps{testkit.Drop, testkit.Failure(422)}, 2, testkit.Unknown, false, sursa.ErrUnprocessable},
+		"dropped, then 307":      {testkit.Steps{testkit.Drop, testkit.Failure(307)}, 2, testkit.Unknown, false, sursa.Code("some.code")},
+		"500, then 401":          {testkit.Steps{testkit.Failure(500), testkit.Failure(401)}, 2, testkit.Unknown, false, sursa.ErrUnauthorized},
+		"500, then only 429":     {testkit.Steps{testkit.Failure(500), testkit.Failure(429)}, 5, testkit.Unknown, true, sursa.ErrRateLimited},
+		"in progress, then 400":  {testkit.Steps{testkit.InProgress, testkit.Failure(400)}, 2, testkit.Unknown, false, sursa.ErrBadRequest},
+		"cut 422, then whole":    {testkit.Steps{testkit.Partly(422, testkit.Drop), testkit.Failure(422)}, 2, testkit.Unknown, false, sursa.ErrUnprocessable},
+		"204":                    {testkit.Steps{testkit.Reply(204, "")}, 1, testkit.Applied, false, sursa.ErrUnexpectedResponse},
+		"empty 202":              {testkit.Steps{testkit.Reply(202, "")}, 1, testkit.Unknown, false, sursa.ErrUnexpectedResponse},
+		"JSON of another type":   {testkit.Steps{testkit.Reply(200, `{"id":7}`)}, 1, testkit.Applied, false, sursa.ErrUnexpectedResponse},
+		"JSON with no id":        {testkit.Steps{testkit.Reply(200, `{"card":{"id":"a"}}`)}, 1, testkit.Applied, false, sursa.ErrUnexpectedResponse},
+		"null":                   {testkit.Steps{testkit.Reply(200, `null`)}, 1, testkit.Applied, false, sursa.ErrUnexpectedResponse},
+		"dropped, then no match": {testkit.Steps{testkit.Drop, testkit.Reply(200, `[]`)}, 2, testkit.Applied, false, sursa.ErrUnexpectedResponse},
 	}
 	for _, status := range []int{301, 307, 308, 400, 401, 402, 403, 404, 408, 409, 410, 413, 415, 418, 422, 460} {
-		rows[fmt.Sprint(status)] = row{steps{failure(status)}, 1, notApplied, false, sursa.Code("some.code")}
+		rows[fmt.Sprint(status)] = row{testkit.Steps{testkit.Failure(status)}, 1, testkit.NotApplied, false, sursa.Code("some.code")}
 	}
 	for _, status := range []int{300, 302, 303, 499} {
-		rows[fmt.Sprint(status)] = row{steps{failure(status)}, 1, unknown, false, sursa.Code("some.code")}
+		rows[fmt.Sprint(status)] = row{testkit.Steps{testkit.Failure(status)}, 1, testkit.Unknown, false, sursa.Code("some.code")}
 	}
 	for name, r := range rows {
-		bubble(t, name, func(t *testing.T) {
-			s := newScript(t, r.steps...)
-			card, err := newClient(t, s.transport).Cards.CreateText(t.Context(), refunds())
-			equal(t, "card", card, nil)
-			is(t, err, r.match)
-			isNot(t, err, context.DeadlineExceeded, context.Canceled)
-			equal(t, "outcome", sursa.OutcomeOf(err), r.outcome)
-			equal(t, "retryable", sursa.IsRetryable(err), r.retryable)
-			equal(t, "requests", len(s.requests()), r.attempts)
-			e := as[*sursa.CallError](t, err)
-			equal(t, "attempts", e.Attempts, r.attempts)
-			equal(t, "key", e.IdempotencyKey, s.requests()[0].key())
-			equal(t, "call", e.Operation+" "+e.Method+" "+e.Path, "Cards.CreateText POST /v1/cards/text")
+		testkit.Bubble(t, name, func(t *testing.T) {
+			s := testkit.NewScript(t, r.steps...)
+			card, err := testkit.NewClient(t, s.Transport).Cards.CreateText(t.Context(), testkit.Refunds())
+			expect.Equal(t, "card", card, nil)
+			expect.Is(t, err, r.match)
+			expect.IsNot(t, err, context.DeadlineExceeded, context.Canceled)
+			expect.Equal(t, "outcome", sursa.OutcomeOf(err), r.outcome)
+			expect.Equal(t, "retryable", sursa.IsRetryable(err), r.retryable)
+			expect.Equal(t, "requests", len(s.Requests()), r.attempts)
+			e := expect.As[*sursa.CallError](t, err)
+			expect.Equal(t, "attempts", e.Attempts, r.attempts)
+			expect.Equal(t, "key", e.IdempotencyKey, s.Requests()[0].Key())
+			expect.Equal(t, "call", e.Operation+" "+e.Method+" "+e.Path, "Cards.CreateText POST /v1/cards/text")
 		})
 	}
 }
@@ -121,20 +117,20 @@ func TestMethodsWithNoKeyAreRetriedAsTheyAre(t *testing.T) {
 		opts    []sursa.CallOption
 		outcome sursa.Outcome
 	}{
-		{"GET", nil, notApplied},
-		{"HEAD", nil, notApplied},
-		{"POST", []sursa.CallOption{sursa.WithReadOnly()}, notApplied},
-		{"PUT", []sursa.CallOption{sursa.WithIdempotencyKey("checked-but-not-sent")}, unknown},
-		{"DELETE", nil, unknown},
+		{"GET", nil, testkit.NotApplied},
+		{"HEAD", nil, testkit.NotApplied},
+		{"POST", []sursa.CallOption{sursa.WithReadOnly()}, testkit.NotApplied},
+		{"PUT", []sursa.CallOption{sursa.WithIdempotencyKey("checked-but-not-sent")}, testkit.Unknown},
+		{"DELETE", nil, testkit.Unknown},
 	} {
-		bubble(t, r.method, func(t *testing.T) {
-			s := newScript(t, drop, failure(503))
-			err := newClient(t, s.transport).Do(t.Context(), r.method, "/v1/things", nil, nil, r.opts...)
-			equal(t, "outcome", sursa.OutcomeOf(err), r.outcome)
-			equal(t, "key in the error", as[*sursa.CallError](t, err).IdempotencyKey, "")
-			equal(t, "requests", len(s.requests()), 5)
-			for _, seen := range s.requests() {
-				equal(t, "key", seen.key(), "")
+		testkit.Bubble(t, r.method, func(t *testing.T) {
+			s := testkit.NewScript(t, testkit.Drop, testkit.Failure(503))
+			err := testkit.NewClient(t, s.Transport).Do(t.Context(), r.method, "/v1/things", nil, nil, r.opts...)
+			expect.Equal(t, "outcome", sursa.OutcomeOf(err), r.outcome)
+			expect.Equal(t, "key in the error", expect.As[*sursa.CallError](t, err).IdempotencyKey, "")
+			expect.Equal(t, "requests", len(s.Requests()), 5)
+			for _, seen := range s.Requests() {
+				expect.Equal(t, "key", seen.Key(), "")
 			}
 		})
 	}
@@ -142,17 +138,17 @@ func TestMethodsWithNoKeyAreRetriedAsTheyAre(t *testing.T) {
 
 func TestBackoffDoublesUpToItsCap(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := newScript(t, failure(500))
-		_, err := newClient(t, s.transport, maxAttempts(80)).Cards.CreateText(t.Context(), refunds())
-		is(t, err, sursa.ErrServer)
-		equal(t, "waits", len(s.gaps()), 79)
+		s := testkit.NewScript(t, testkit.Failure(500))
+		_, err := testkit.NewClient(t, s.Transport, testkit.MaxAttempts(80)).Cards.CreateText(t.Context(), testkit.Refunds())
+		expect.Is(t, err, sursa.ErrServer)
+		expect.Equal(t, "waits", len(s.Gaps()), 79)
 		shorter, longer := false, false
-		for i, gap := range s.gaps() {
+		for i, gap := range s.Gaps() {
 			nominal := min(time.Second<<min(i, 10), time.Minute)
 			expect.Between(t, fmt.Sprint("wait ", i+1), gap, nominal*8/10, nominal*12/10)
 			shorter, longer = shorter || gap < nominal, longer || gap > nominal
 		}
-		equal(t, "some waits were shorter, and some longer", [2]bool{shorter, longer}, [2]bool{true, true})
+		expect.Equal(t, "some waits were shorter, and some longer", [2]bool{shorter, longer}, [2]bool{true, true})
 	})
 }
 
@@ -180,20 +176,20 @@ func TestRetryAfter(t *testing.T) {
 		"Fri, 31 Dec 9999 00:00:00 GMT": refused,
 	} {
 		for _, status := range []int{429, 500} {
-			bubble(t, fmt.Sprint(status, " ", value), func(t *testing.T) {
-				s, start := newScript(t, failure(status, "Retry-After", value), created), time.Now()
-				_, err := newClient(t, s.transport).Cards.CreateText(t.Context(), refunds())
+			testkit.Bubble(t, fmt.Sprint(status, " ", value), func(t *testing.T) {
+				s, start := testkit.NewScript(t, testkit.Failure(status, "Retry-After", value), testkit.Created), time.Now()
+				_, err := testkit.NewClient(t, s.Transport).Cards.CreateText(t.Context(), testkit.Refunds())
 				switch want {
 				case refused:
-					expect.Between(t, "RetryAfter", as[*sursa.APIError](t, err).RetryAfter, 121*time.Second, math.MaxInt64)
-					equal(t, "time taken", time.Since(start), 0)
-					equal(t, "retryable", sursa.IsRetryable(err), true)
-					says(t, err, "MaxRetryAfter")
+					expect.Between(t, "RetryAfter", expect.As[*sursa.APIError](t, err).RetryAfter, 121*time.Second, math.MaxInt64)
+					expect.Equal(t, "time taken", time.Since(start), 0)
+					expect.Equal(t, "retryable", sursa.IsRetryable(err), true)
+					expect.Says(t, err, "MaxRetryAfter")
 				case backoff:
-					noError(t, err)
+					expect.NoError(t, err)
 					expect.Between(t, "wait", time.Since(start), 800*time.Millisecond, 1200*time.Millisecond)
 				default:
-					noError(t, err)
+					expect.NoError(t, err)
 					expect.Between(t, "wait", time.Since(start), want, want*12/10)
 				}
 			})
@@ -203,55 +199,55 @@ func TestRetryAfter(t *testing.T) {
 
 func TestRetryAfterDateIsReadByTheServersClock(t *testing.T) {
 	for _, skew := range []time.Duration{5 * time.Minute, -5 * time.Minute} {
-		bubble(t, skew.String(), func(t *testing.T) {
+		testkit.Bubble(t, skew.String(), func(t *testing.T) {
 			theirs := time.Now().Add(skew).UTC()
-			s := newScript(t, failure(503, "Date", theirs.Format(http.TimeFormat), "Retry-After", theirs.Add(30*time.Second).Format(http.TimeFormat)), created)
-			noError(t, errOf(newClient(t, s.transport).Cards.CreateText(t.Context(), refunds())))
-			expect.Between(t, "wait", s.gaps()[0], 30*time.Second, 36*time.Second)
+			s := testkit.NewScript(t, testkit.Failure(503, "Date", theirs.Format(http.TimeFormat), "Retry-After", theirs.Add(30*time.Second).Format(http.TimeFormat)), testkit.Created)
+			expect.NoError(t, testkit.ErrOf(testkit.NewClient(t, s.Transport).Cards.CreateText(t.Context(), testkit.Refunds())))
+			expect.Between(t, "wait", s.Gaps()[0], 30*time.Second, 36*time.Second)
 		})
 	}
 }
 
 func TestInProgress(t *testing.T) {
-	bubble(t, "spends no attempts, and sends the same bytes", func(t *testing.T) {
-		s := newScript(t, inProgress, inProgress, inProgress, inProgress, failure(503), created)
+	testkit.Bubble(t, "spends no attempts, and sends the same bytes", func(t *testing.T) {
+		s := testkit.NewScript(t, testkit.InProgress, testkit.InProgress, testkit.InProgress, testkit.InProgress, testkit.Failure(503), testkit.Created)
 		body := sursa.RawBody{ContentType: "text/csv", Data: []byte("a,b\n")}
-		noError(t, newClient(t, s.transport, maxAttempts(2)).Do(t.Context(), "POST", "/v1/uploads", body, nil))
-		equal(t, "requests", len(s.requests()), 6)
-		expect.Between(t, "wait", s.gaps()[3], time.Second, 1200*time.Millisecond)
-		for _, r := range s.requests() {
-			equal(t, "request", r.Header.Get("Content-Type")+r.body+r.key(), "text/csva,b\n"+s.requests()[0].key())
+		expect.NoError(t, testkit.NewClient(t, s.Transport, testkit.MaxAttempts(2)).Do(t.Context(), "POST", "/v1/uploads", body, nil))
+		expect.Equal(t, "requests", len(s.Requests()), 6)
+		expect.Between(t, "wait", s.Gaps()[3], time.Second, 1200*time.Millisecond)
+		for _, r := range s.Requests() {
+			expect.Equal(t, "request", r.Header.Get("Content-Type")+r.Payload+r.Key(), "text/csva,b\n"+s.Requests()[0].Key())
 		}
 	})
-	bubble(t, "ends after MaxInProgressWait", func(t *testing.T) {
-		s, start := newScript(t, inProgress), time.Now()
-		_, err := newClient(t, s.transport).Cards.CreateText(t.Context(), refunds())
-		is(t, err, sursa.CodeIdempotencyInProgress)
-		equal(t, "time taken", time.Since(start), 2*time.Minute)
-		equal(t, "attempts", as[*sursa.CallError](t, err).Attempts, 121)
-		equal(t, "outcome", sursa.OutcomeOf(err), unknown)
-		equal(t, "retryable", sursa.IsRetryable(err), true)
+	testkit.Bubble(t, "ends after MaxInProgressWait", func(t *testing.T) {
+		s, start := testkit.NewScript(t, testkit.InProgress), time.Now()
+		_, err := testkit.NewClient(t, s.Transport).Cards.CreateText(t.Context(), testkit.Refunds())
+		expect.Is(t, err, sursa.CodeIdempotencyInProgress)
+		expect.Equal(t, "time taken", time.Since(start), 2*time.Minute)
+		expect.Equal(t, "attempts", expect.As[*sursa.CallError](t, err).Attempts, 121)
+		expect.Equal(t, "outcome", sursa.OutcomeOf(err), testkit.Unknown)
+		expect.Equal(t, "retryable", sursa.IsRetryable(err), true)
 	})
-	bubble(t, "is not waited on with one attempt", func(t *testing.T) {
-		s := newScript(t, inProgress)
-		_, err := newClient(t, s.transport).Cards.CreateText(t.Context(), refunds(), maxAttempts(1))
-		is(t, err, sursa.CodeIdempotencyInProgress)
-		equal(t, "requests", len(s.requests()), 1)
+	testkit.Bubble(t, "is not waited on with one attempt", func(t *testing.T) {
+		s := testkit.NewScript(t, testkit.InProgress)
+		_, err := testkit.NewClient(t, s.Transport).Cards.CreateText(t.Context(), testkit.Refunds(), testkit.MaxAttempts(1))
+		expect.Is(t, err, sursa.CodeIdempotencyInProgress)
+		expect.Equal(t, "requests", len(s.Requests()), 1)
 	})
 }
 
 func TestDeleteThatWorkedIsSuccess(t *testing.T) {
 	for name, r := range map[string]struct {
-		steps steps
+		steps testkit.Steps
 		want  error
 	}{
-		"after a lost reply": {steps{drop, failure(404)}, nil},
-		"after a 502":        {steps{failure(502), failure(404)}, nil},
-		"on the first send":  {steps{failure(404)}, sursa.ErrNotFound},
-		"after a 429":        {steps{failure(429), failure(404)}, sursa.ErrNotFound},
+		"after a lost reply": {testkit.Steps{testkit.Drop, testkit.Failure(404)}, nil},
+		"after a 502":        {testkit.Steps{testkit.Failure(502), testkit.Failure(404)}, nil},
+		"on the first send":  {testkit.Steps{testkit.Failure(404)}, sursa.ErrNotFound},
+		"after a 429":        {testkit.Steps{testkit.Failure(429), testkit.Failure(404)}, sursa.ErrNotFound},
 	} {
-		bubble(t, name, func(t *testing.T) {
-			is(t, newClient(t, newScript(t, r.steps...).transport).Cards.Delete(t.Context(), "card_1"), r.want)
+		testkit.Bubble(t, name, func(t *testing.T) {
+			expect.Is(t, testkit.NewClient(t, testkit.NewScript(t, r.steps...).Transport).Cards.Delete(t.Context(), "card_1"), r.want)
 		})
 	}
 }
@@ -261,63 +257,72 @@ func TestContext(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), d)
 		defer cancel()
 		start := time.Now()
-		_, err := newClient(t, newScript(t, steps...).transport).Cards.CreateText(ctx, refunds())
+		_, err := testkit.NewClient(t, testkit.NewScript(t, steps...).Transport).Cards.CreateText(ctx, testkit.Refunds())
 		return time.Since(start), err
 	}
-	bubble(t, "a wait past the deadline fails at once", func(t *testing.T) {
-		took, err := timed(t, 100*time.Millisecond, failure(429, "Retry-After", "5"))
-		equal(t, "time taken", took, 0)
-		equal(t, "RetryAfter", as[*sursa.APIError](t, err).RetryAfter, 5*time.Second)
-		isNot(t, err, context.DeadlineExceeded)
+	testkit.Bubble(t, "a wait past the deadline fails at once", func(t *testing.T) {
+		took, err := timed(t, 100*time.Millisecond, testkit.Failure(429, "Retry-After", "5"))
+		expect.Equal(t, "time taken", took, 0)
+		expect.Equal(t, "RetryAfter", expect.As[*sursa.APIError](t, err).RetryAfter, 5*time.Second)
+		expect.IsNot(t, err, context.DeadlineExceeded)
 	})
-	bubble(t, "jitter alone never fails a call", func(t *testing.T) {
+	testkit.Bubble(t, "jitter alone never fails a call", func(t *testing.T) {
 		for range 50 {
-			_, err := timed(t, 5010*time.Millisecond, failure(503, "Retry-After", "5"), created)
-			noError(t, err)
+			_, err := timed(t, 5010*time.Millisecond, testkit.Failure(503, "Retry-After", "5"), testkit.Created)
+			expect.NoError(t, err)
 		}
 	})
-	bubble(t, "a deadline in mid-attempt keeps the earlier errors", func(t *testing.T) {
-		took, err := timed(t, 10*time.Second, failure(503), reply(200, "<html>"), stall)
-		equal(t, "time taken", took, 10*time.Second)
-		is(t, err, context.DeadlineExceeded, sursa.ErrServer, sursa.ErrUnexpectedResponse)
-		isNot(t, err, sursa.ErrAttemptTimeout)
-		equal(t, "outcome", sursa.OutcomeOf(err), unknown)
+	testkit.Bubble(t, "a deadline in mid-attempt keeps the earlier errors", func(t *testing.T) {
+		took, err := timed(t, 10*time.Second, testkit.Failure(503), testkit.Reply(200, "<html>"), testkit.Stall)
+		expect.Equal(t, "time taken", took, 10*time.Second)
+		expect.Is(t, err, context.DeadlineExceeded, sursa.ErrServer, sursa.ErrUnexpectedResponse)
+		expect.IsNot(t, err, sursa.ErrAttemptTimeout)
+		expect.Equal(t, "outcome", sursa.OutcomeOf(err), testkit.Unknown)
 	})
-	bubble(t, "cancelling a wait keeps the server's error and the cause", func(t *testing.T) {
+	testkit.Bubble(t, "cancelling a wait keeps the server's error and the cause", func(t *testing.T) {
 		ctx, cancel := context.WithCancelCause(t.Context())
 		shutdown, start := errors.New("shutting down"), time.Now()
 		time.AfterFunc(time.Second, func() { cancel(shutdown) })
-		_, err := newClient(t, newScript(t, failure(429, "Retry-After", "60")).transport).Cards.CreateText(ctx, refunds())
-		is(t, err, context.Canceled, shutdown, sursa.ErrRateLimited)
-		equal(t, "time taken", time.Since(start), time.Second)
-		equal(t, "outcome", sursa.OutcomeOf(err), notApplied)
+		_, err := testkit.NewClient(t, testkit.NewScript(t, testkit.Failure(429, "Retry-After", "60")).Transport).Cards.CreateText(ctx, testkit.Refunds())
+		expect.Is(t, err, context.Canceled, shutdown, sursa.ErrRateLimited)
+		expect.Equal(t, "time taken", time.Since(start), time.Second)
+		expect.Equal(t, "outcome", sursa.OutcomeOf(err), testkit.NotApplied)
 	})
-	bubble(t, "a context that has ended sends nothing", func(t *testing.T) {
-		_, err := timed(t, 0, created)
-		is(t, err, context.DeadlineExceeded)
-		equal(t, "attempts", as[*sursa.CallError](t, err).Attempts, 0)
-		equal(t, "outcome", sursa.OutcomeOf(err), notApplied)
+	testkit.Bubble(t, "a context that has ended sends nothing", func(t *testing.T) {
+		_, err := timed(t, 0, testkit.Created)
+		expect.Is(t, err, context.DeadlineExceeded)
+		expect.Equal(t, "attempts", expect.As[*sursa.CallError](t, err).Attempts, 0)
+		expect.Equal(t, "outcome", sursa.OutcomeOf(err), testkit.NotApplied)
 	})
-	bubble(t, "a whole reply is kept although the context then ends", func(t *testing.T) {
+	testkit.Bubble(t, "a whole reply is kept although the context then ends", func(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
-		client := newClient(t, newScript(t, created).transport)
-		card, err := client.Cards.CreateText(ctx, refunds(), sursa.WithAttemptHook(func(context.Context, sursa.Attempt) { cancel() }))
-		noError(t, err)
-		equal(t, "ID", card.ID, "card_1")
+		client := testkit.NewClient(t, testkit.NewScript(t, testkit.Created).Transport)
+		card, err := client.Cards.CreateText(ctx, testkit.Refunds(), sursa.WithAttemptHook(func(context.Context, sursa.Attempt) { cancel() }))
+		expect.NoError(t, err)
+		expect.Equal(t, "ID", card.ID, "card_1")
 	})
 }
 
 func TestPolicyFieldsOverrideOneByOne(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := newScript(t, failure(500))
-		client := newClient(t, s.transport, sursa.WithRetryPolicy(sursa.RetryPolicy{MaxAttempts: 3, BaseDelay: time.Hour}))
+		s := testkit.NewScript(t, testkit.Failure(500))
+		client := testkit.NewClient(t, s.Transport, sursa.WithRetryPolicy(sursa.RetryPolicy{MaxAttempts: 3, BaseDelay: time.Hour}))
 		_, err := client.Cards.Get(t.Context(), "a", sursa.WithRetryPolicy(sursa.RetryPolicy{MaxDelay: 90 * time.Minute}))
-		equal(t, "attempts", as[*sursa.CallError](t, err).Attempts, 3)
-		expect.Between(t, "first wait", s.gaps()[0], 48*time.Minute, 72*time.Minute)
-		expect.Between(t, "second wait", s.gaps()[1], 72*time.Minute, 108*time.Minute)
+		expect.Equal(t, "attempts", expect.As[*sursa.CallError](t, err).Attempts, 3)
+		expect.Between(t, "first wait", s.Gaps()[0], 48*time.Minute, 72*time.Minute)
+		expect.Between(t, "second wait", s.Gaps()[1], 72*time.Minute, 108*time.Minute)
 
 		_, _ = client.Cards.Get(t.Context(), "a")
-		expect.Between(t, "wait of the next call", s.gaps()[3], 48*time.Second, 72*time.Second)
+		expect.Between(t, "wait of the next call", s.Gaps()[3], 48*time.Second, 72*time.Second)
 	})
+}
+
+// This test goes through the fields by reflection, so it fails when a new field is not handled.
+func TestEveryFieldOfARetryPolicyIsRead(t *testing.T) {
+	for f := range reflect.TypeFor[sursa.RetryPolicy]().Fields() {
+		var policy sursa.RetryPolicy
+		reflect.ValueOf(&policy).Elem().FieldByIndex(f.Index).SetInt(-1)
+		expect.Says(t, testkit.ErrOf(sursa.NewClient(sursa.WithAPIKey(testkit.APIKey), sursa.WithRetryPolicy(policy))), "RetryPolicy."+f.Name+" is negative")
+	}
 }

@@ -12,29 +12,32 @@ import (
 
 	"github.com/sursa-go/sursa"
 	"github.com/sursa-go/sursa/internal/expect"
+	"github.com/sursa-go/sursa/internal/testkit"
 	"github.com/sursa-go/sursa/sursatest"
 )
 
 func TestWebhookRequestsAreGolden(t *testing.T) {
 	const webhook = `{"id":"w1"}`
 	update := func(req sursa.UpdateWebhookRequest) func(context.Context, *sursa.Client) error {
-		return func(ctx context.Context, c *sursa.Client) error { return errOf(c.Webhooks.Update(ctx, "w1", req)) }
+		return func(ctx context.Context, c *sursa.Client) error {
+			return testkit.ErrOf(c.Webhooks.Update(ctx, "w1", req))
+		}
 	}
 	checkContracts(t, []contract{
 		{"Webhooks.Create", "POST", "/v1/webhooks", `{"events":["a"],"url":"https://h.test/?a\u0026b"}`, true, webhook,
 			func(ctx context.Context, c *sursa.Client) error {
-				return errOf(c.Webhooks.Create(ctx, sursa.CreateWebhookRequest{URL: "https://h.test/?a&b", Events: []string{"a"}}))
+				return testkit.ErrOf(c.Webhooks.Create(ctx, sursa.CreateWebhookRequest{URL: "https://h.test/?a&b", Events: []string{"a"}}))
 			}},
 		{"Webhooks.Update nothing", "PATCH", "/v1/webhooks/w1", `{}`, true, webhook, update(sursa.UpdateWebhookRequest{})},
 		{"Webhooks.Update to empty", "PATCH", "/v1/webhooks/w1", `{"active":false,"events":[],"url":""}`, true, webhook,
 			update(sursa.UpdateWebhookRequest{URL: new(""), Events: []string{}, Active: new(false)})},
 		{"Webhooks.Get", "GET", "/v1/webhooks/w1", "", false, webhook,
-			func(ctx context.Context, c *sursa.Client) error { return errOf(c.Webhooks.Get(ctx, "w1")) }},
+			func(ctx context.Context, c *sursa.Client) error { return testkit.ErrOf(c.Webhooks.Get(ctx, "w1")) }},
 		{"Webhooks.Delete", "DELETE", "/v1/webhooks/w1", "", false, "",
 			func(ctx context.Context, c *sursa.Client) error { return c.Webhooks.Delete(ctx, "w1") }},
 		{"Webhooks.List", "GET", "/v1/webhooks?cursor=a%26b&limit=5", "", false, `{"items":[]}`,
 			func(ctx context.Context, c *sursa.Client) error {
-				return errOf(c.Webhooks.List(ctx, sursa.ListWebhooksParams{Cursor: "a&b", Limit: 5}))
+				return testkit.ErrOf(c.Webhooks.List(ctx, sursa.ListWebhooksParams{Cursor: "a&b", Limit: 5}))
 			}},
 	})
 }
@@ -45,30 +48,30 @@ func TestLostWebhookReplyGivesTheSameSecret(t *testing.T) {
 		server.Inject(sursatest.Fault{Skip: 1, AfterApply: true})
 		var logged bytes.Buffer
 		create := func() *sursa.Webhook {
-			webhook, err := server.Client(debugLogger(&logged)).Webhooks.Create(t.Context(),
+			webhook, err := server.Client(testkit.DebugLogger(&logged)).Webhooks.Create(t.Context(),
 				sursa.CreateWebhookRequest{URL: "https://h.test"}, sursa.WithIdempotencyKey("k"))
-			noError(t, err)
+			expect.NoError(t, err)
 			return webhook
 		}
 		first, again := create(), create()
-		equal(t, "secret", again.Secret, first.Secret)
-		equal(t, "webhooks", len(server.Webhooks()), 1)
-		equal(t, "records", strings.Count(logged.String(), "\n"), 3)
-		omits(t, logged.String(), first.Secret)
+		expect.Equal(t, "secret", again.Secret, first.Secret)
+		expect.Equal(t, "webhooks", len(server.Webhooks()), 1)
+		expect.Equal(t, "records", strings.Count(logged.String(), "\n"), 3)
+		expect.Omits(t, logged.String(), first.Secret)
 
 		got, err := server.Client().Webhooks.Get(t.Context(), first.ID)
-		noError(t, err)
-		equal(t, "secret from Get", got.Secret, "")
+		expect.NoError(t, err)
+		expect.Equal(t, "secret from Get", got.Secret, "")
 	})
 }
 
 func TestSecretInAnUnusableReplyIsNeverShown(t *testing.T) {
 	for _, body := range []string{`{"secret":"whsec_1"}`, `{"id":"w","active":"whsec_1"}`, `{"id":"w","secret":"whsec_1"`} {
 		var logged bytes.Buffer
-		client := newClient(t, newScript(t, reply(201, body)).transport, debugLogger(&logged), maxAttempts(1))
+		client := testkit.NewClient(t, testkit.NewScript(t, testkit.Reply(201, body)).Transport, testkit.DebugLogger(&logged), testkit.MaxAttempts(1))
 		_, err := client.Webhooks.Create(t.Context(), sursa.CreateWebhookRequest{})
-		is(t, err, sursa.ErrUnexpectedResponse)
-		omits(t, fmt.Sprintf("%+v %#v %s", err, err, &logged), "whsec_1")
+		expect.Is(t, err, sursa.ErrUnexpectedResponse)
+		expect.Omits(t, fmt.Sprintf("%+v %#v %s", err, err, &logged), "whsec_1")
 	}
 }
 
@@ -76,7 +79,7 @@ func TestWebhookUpdateChangesOnlyWhatIsSet(t *testing.T) {
 	server := sursatest.NewServer(t)
 	webhooks, ctx := server.Client().Webhooks, t.Context()
 	webhook, err := webhooks.Create(ctx, sursa.CreateWebhookRequest{URL: "https://h.test", Events: []string{"a"}})
-	noError(t, err)
+	expect.NoError(t, err)
 	for _, r := range []struct {
 		req  sursa.UpdateWebhookRequest
 		want string
@@ -85,12 +88,12 @@ func TestWebhookUpdateChangesOnlyWhatIsSet(t *testing.T) {
 		{sursa.UpdateWebhookRequest{URL: new("https://i.test"), Events: []string{}}, "https://i.test [] false"},
 	} {
 		got, err := webhooks.Update(ctx, webhook.ID, r.req)
-		noError(t, err)
-		equal(t, "webhook", fmt.Sprint(got.URL, " ", got.Events, got.Active), r.want)
+		expect.NoError(t, err)
+		expect.Equal(t, "webhook", fmt.Sprint(got.URL, " ", got.Events, got.Active), r.want)
 	}
-	is(t, errOf(webhooks.Update(ctx, webhook.ID, sursa.UpdateWebhookRequest{URL: new("")})), sursa.CodeValidationFailed)
-	noError(t, webhooks.Delete(ctx, webhook.ID))
-	is(t, errOf(webhooks.Update(ctx, webhook.ID, sursa.UpdateWebhookRequest{})), sursa.ErrNotFound)
+	expect.Is(t, testkit.ErrOf(webhooks.Update(ctx, webhook.ID, sursa.UpdateWebhookRequest{URL: new("")})), sursa.CodeValidationFailed)
+	expect.NoError(t, webhooks.Delete(ctx, webhook.ID))
+	expect.Is(t, testkit.ErrOf(webhooks.Update(ctx, webhook.ID, sursa.UpdateWebhookRequest{})), sursa.ErrNotFound)
 }
 
 func TestWebhookIsLoggedWithoutItsSecret(t *testing.T) {
@@ -99,11 +102,11 @@ func TestWebhookIsLoggedWithoutItsSecret(t *testing.T) {
 		var text, json strings.Builder
 		slog.New(slog.NewMultiHandler(slog.NewTextHandler(&text, nil), slog.NewJSONHandler(&json, nil))).Info("made", "webhook", value)
 		for _, record := range []string{text.String(), json.String()} {
-			omits(t, record, webhook.Secret)
+			expect.Omits(t, record, webhook.Secret)
 			for _, part := range []string{"w1", webhook.URL, "card.created"} {
 				expect.Contains(t, record, part)
 			}
 		}
 	}
-	equal(t, "fields that are logged", len(webhook.LogValue().Group()), reflect.TypeOf(webhook).NumField()-1)
+	expect.Equal(t, "fields that are logged", len(webhook.LogValue().Group()), reflect.TypeOf(webhook).NumField()-1)
 }

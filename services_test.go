@@ -6,6 +6,8 @@ import (
 	"testing/synctest"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
+	"github.com/sursa-go/sursa/internal/testkit"
 	"github.com/sursa-go/sursa/sursatest"
 )
 
@@ -14,11 +16,11 @@ func TestKeylessRequestsAreGolden(t *testing.T) {
 	checkContracts(t, []contract{
 		{"Cards.List", "GET", "/v1/cards", "", false, `{"items":[]}`,
 			func(ctx context.Context, c *sursa.Client) error {
-				return errOf(c.Cards.List(ctx, sursa.ListCardsParams{}))
+				return testkit.ErrOf(c.Cards.List(ctx, sursa.ListCardsParams{}))
 			}},
 		{"Search.Query", "POST", "/v1/search", `{"limit":3,"query":"q"}`, false, `{"items":[]}`,
 			func(ctx context.Context, c *sursa.Client) error {
-				return errOf(c.Search.Query(ctx, sursa.SearchRequest{Query: "q", Limit: 3}, key))
+				return testkit.ErrOf(c.Search.Query(ctx, sursa.SearchRequest{Query: "q", Limit: 3}, key))
 			}},
 		{"Catalog.Resolve", "POST", "/v1/catalog/resolve", `{"sku":7}`, false, `{}`,
 			func(ctx context.Context, c *sursa.Client) error {
@@ -26,7 +28,7 @@ func TestKeylessRequestsAreGolden(t *testing.T) {
 			}},
 		{"Sources.PutDocument", "PUT", "/v1/sources/s%201/documents/a%2Fb", `{"body_markdown":"B","metadata":{"a":1},"title":"T"}`, false, `{"status":"queued_v2"}`,
 			func(ctx context.Context, c *sursa.Client) error {
-				return errOf(c.Sources.PutDocument(ctx, "s 1", "a/b", sursa.PutDocumentRequest{Title: "T", BodyMarkdown: "B", Metadata: sursa.Metadata{"a": 1}}, key))
+				return testkit.ErrOf(c.Sources.PutDocument(ctx, "s 1", "a/b", sursa.PutDocumentRequest{Title: "T", BodyMarkdown: "B", Metadata: sursa.Metadata{"a": 1}}, key))
 			}},
 	})
 }
@@ -36,27 +38,27 @@ func TestPostThatReadsSimplyRunsAgain(t *testing.T) {
 		server := sursatest.NewServer(t)
 		server.Inject(sursatest.Fault{AfterApply: true, Times: -1})
 		_, err := server.Client().Search.Query(t.Context(), sursa.SearchRequest{Query: "q"})
-		equal(t, "outcome of a search", sursa.OutcomeOf(err), notApplied)
-		equal(t, "outcome of a resolve", sursa.OutcomeOf(server.Client().Catalog.Resolve(t.Context(), 1, nil)), notApplied)
-		equal(t, "executions", executed(server), 10)
+		expect.Equal(t, "outcome of a search", sursa.OutcomeOf(err), testkit.NotApplied)
+		expect.Equal(t, "outcome of a resolve", sursa.OutcomeOf(server.Client().Catalog.Resolve(t.Context(), 1, nil)), testkit.NotApplied)
+		expect.Equal(t, "executions", testkit.Executed(server), 10)
 	})
 }
 
 func TestReplyWithoutItsValueIsAnError(t *testing.T) {
-	ctx, empty := t.Context(), answering(t, 200, `{}`)
+	ctx, empty := t.Context(), testkit.Answering(t, 200, `{}`)
 	for _, r := range []struct {
 		err     error
 		want    string
 		outcome sursa.Outcome
 	}{
-		{errOf(empty.Search.Query(ctx, sursa.SearchRequest{})), `no "items"`, notApplied},
-		{errOf(empty.Webhooks.Get(ctx, "w")), `no "id"`, notApplied},
-		{errOf(empty.Sources.PutDocument(ctx, "s", "e", sursa.PutDocumentRequest{})), `no "status"`, applied},
-		{errOf(empty.Chat.Ask(ctx, question())), "not an event stream", applied},
-		{answering(t, 204, "").Catalog.Resolve(ctx, 1, new(int)), "no body", notApplied},
+		{testkit.ErrOf(empty.Search.Query(ctx, sursa.SearchRequest{})), `no "items"`, testkit.NotApplied},
+		{testkit.ErrOf(empty.Webhooks.Get(ctx, "w")), `no "id"`, testkit.NotApplied},
+		{testkit.ErrOf(empty.Sources.PutDocument(ctx, "s", "e", sursa.PutDocumentRequest{})), `no "status"`, testkit.Applied},
+		{testkit.ErrOf(empty.Chat.Ask(ctx, testkit.Question())), "not an event stream", testkit.Applied},
+		{testkit.Answering(t, 204, "").Catalog.Resolve(ctx, 1, new(int)), "no body", testkit.NotApplied},
 	} {
-		says(t, r.err, r.want)
-		is(t, r.err, sursa.ErrUnexpectedResponse)
-		equal(t, r.want+": outcome", sursa.OutcomeOf(r.err), r.outcome)
+		expect.Says(t, r.err, r.want)
+		expect.Is(t, r.err, sursa.ErrUnexpectedResponse)
+		expect.Equal(t, r.want+": outcome", sursa.OutcomeOf(r.err), r.outcome)
 	}
 }

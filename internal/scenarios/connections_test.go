@@ -1,4 +1,4 @@
-package sursa_test
+package scenarios_test
 
 import (
 	"compress/gzip"
@@ -21,7 +21,9 @@ import (
 	"time"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/internal/pipenet"
+	"github.com/sursa-go/sursa/internal/testkit"
 )
 
 func TestRefusedConnectionIsNotApplied(t *testing.T) {
@@ -30,17 +32,17 @@ func TestRefusedConnectionIsNotApplied(t *testing.T) {
 		via     http.RoundTripper
 		outcome sursa.Outcome
 	}{
-		"net/http shows that nothing was sent": {&http.Transport{DialContext: refuse}, notApplied},
-		"another transport shows nothing": {roundTripFunc(func(*http.Request) (*http.Response, error) {
+		"net/http shows that nothing was sent": {&http.Transport{DialContext: refuse}, testkit.NotApplied},
+		"another transport shows nothing": {testkit.RoundTripFunc(func(*http.Request) (*http.Response, error) {
 			return nil, syscall.ECONNREFUSED
-		}), unknown},
+		}), testkit.Unknown},
 	} {
-		bubble(t, name, func(t *testing.T) {
-			_, err := newClient(t, r.via).Cards.CreateText(t.Context(), refunds())
-			is(t, err, syscall.ECONNREFUSED)
-			equal(t, "errno", as[syscall.Errno](t, err), syscall.ECONNREFUSED)
-			equal(t, "attempts", as[*sursa.CallError](t, err).Attempts, 5)
-			equal(t, "outcome", sursa.OutcomeOf(err), r.outcome)
+		testkit.Bubble(t, name, func(t *testing.T) {
+			_, err := testkit.NewClient(t, r.via).Cards.CreateText(t.Context(), testkit.Refunds())
+			expect.Is(t, err, syscall.ECONNREFUSED)
+			expect.Equal(t, "errno", expect.As[syscall.Errno](t, err), syscall.ECONNREFUSED)
+			expect.Equal(t, "attempts", expect.As[*sursa.CallError](t, err).Attempts, 5)
+			expect.Equal(t, "outcome", sursa.OutcomeOf(err), r.outcome)
 		})
 	}
 }
@@ -48,69 +50,69 @@ func TestRefusedConnectionIsNotApplied(t *testing.T) {
 // When a reused connection dies, net/http sends a keyed request again by itself.
 func TestHiddenResendMakesTheOutcomeUnknown(t *testing.T) {
 	for _, then := range []string{"refused", "401"} {
-		bubble(t, then, func(t *testing.T) {
-			s := newScript(t, created, drop, failure(401))
-			s.transport.DisableKeepAlives = false
-			dial := s.transport.DialContext
-			s.transport.DialContext = func(ctx context.Context, network, addr string) (net.Conn, error) {
-				if then == "refused" && len(s.requests()) > 0 {
+		testkit.Bubble(t, then, func(t *testing.T) {
+			s := testkit.NewScript(t, testkit.Created, testkit.Drop, testkit.Failure(401))
+			s.Transport.DisableKeepAlives = false
+			dial := s.Transport.DialContext
+			s.Transport.DialContext = func(ctx context.Context, network, addr string) (net.Conn, error) {
+				if then == "refused" && len(s.Requests()) > 0 {
 					return nil, syscall.ECONNREFUSED
 				}
 				return dial(ctx, network, addr)
 			}
-			client := newClient(t, s.transport, maxAttempts(1))
-			_, err := client.Cards.CreateText(t.Context(), refunds())
-			noError(t, err)
+			client := testkit.NewClient(t, s.Transport, testkit.MaxAttempts(1))
+			_, err := client.Cards.CreateText(t.Context(), testkit.Refunds())
+			expect.NoError(t, err)
 			synctest.Wait()
 
-			_, err = client.Cards.CreateText(t.Context(), refunds())
-			says(t, err, then)
-			equal(t, "outcome", sursa.OutcomeOf(err), unknown)
+			_, err = client.Cards.CreateText(t.Context(), testkit.Refunds())
+			expect.Says(t, err, then)
+			expect.Equal(t, "outcome", sursa.OutcomeOf(err), testkit.Unknown)
 		})
 	}
 }
 
 func TestAttemptTimeoutIsTheShorterOfOursAndTheHTTPClients(t *testing.T) {
 	for _, r := range []struct{ ours, theirs time.Duration }{{2 * time.Second, 0}, {2 * time.Second, time.Hour}, {time.Hour, 2 * time.Second}} {
-		bubble(t, fmt.Sprint(r), func(t *testing.T) {
-			via, start := &http.Client{Transport: newScript(t, partly(200, stall)).transport, Timeout: r.theirs}, time.Now()
-			client := newClient(t, nil, sursa.WithHTTPClient(via), sursa.WithAttemptTimeout(r.ours), maxAttempts(1))
-			_, err := client.Cards.CreateText(t.Context(), refunds())
-			is(t, err, sursa.ErrAttemptTimeout)
-			isNot(t, err, context.DeadlineExceeded, context.Canceled)
-			equal(t, "time taken", time.Since(start), 2*time.Second)
-			equal(t, "their Timeout", via.Timeout, r.theirs)
-			equal(t, "their CheckRedirect is set", via.CheckRedirect != nil, false)
+		testkit.Bubble(t, fmt.Sprint(r), func(t *testing.T) {
+			via, start := &http.Client{Transport: testkit.NewScript(t, testkit.Partly(200, testkit.Stall)).Transport, Timeout: r.theirs}, time.Now()
+			client := testkit.NewClient(t, nil, sursa.WithHTTPClient(via), sursa.WithAttemptTimeout(r.ours), testkit.MaxAttempts(1))
+			_, err := client.Cards.CreateText(t.Context(), testkit.Refunds())
+			expect.Is(t, err, sursa.ErrAttemptTimeout)
+			expect.IsNot(t, err, context.DeadlineExceeded, context.Canceled)
+			expect.Equal(t, "time taken", time.Since(start), 2*time.Second)
+			expect.Equal(t, "their Timeout", via.Timeout, r.theirs)
+			expect.Equal(t, "their CheckRedirect is set", via.CheckRedirect != nil, false)
 		})
 	}
 }
 
 func TestTransportsOwnTimeoutIsNotTheCallersDeadline(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := newScript(t, stall)
-		s.transport.ResponseHeaderTimeout = time.Second
-		_, err := newClient(t, s.transport).Cards.CreateText(t.Context(), refunds())
-		equal(t, "timeout", as[net.Error](t, err).Timeout(), true)
-		isNot(t, err, context.DeadlineExceeded)
+		s := testkit.NewScript(t, testkit.Stall)
+		s.Transport.ResponseHeaderTimeout = time.Second
+		_, err := testkit.NewClient(t, s.Transport).Cards.CreateText(t.Context(), testkit.Refunds())
+		expect.Equal(t, "timeout", expect.As[net.Error](t, err).Timeout(), true)
+		expect.IsNot(t, err, context.DeadlineExceeded)
 	})
 }
 
 func TestRedirectsAreNeverFollowed(t *testing.T) {
 	for _, status := range []int{301, 302, 303, 307, 308} {
-		s := newScript(t, reply(status, "", "Location", "/elsewhere"), reply(200, cardJSON))
-		_, err := newClient(t, s.transport).Cards.CreateText(t.Context(), refunds())
-		says(t, err, fmt.Sprint(status), "/elsewhere")
-		equal(t, "requests", len(s.requests()), 1)
+		s := testkit.NewScript(t, testkit.Reply(status, "", "Location", "/elsewhere"), testkit.Reply(200, testkit.CardJSON))
+		_, err := testkit.NewClient(t, s.Transport).Cards.CreateText(t.Context(), testkit.Refunds())
+		expect.Says(t, err, fmt.Sprint(status), "/elsewhere")
+		expect.Equal(t, "requests", len(s.Requests()), 1)
 	}
 }
 
 func TestCertificateErrorIsFinal(t *testing.T) {
-	server := httptest.NewUnstartedServer(http.HandlerFunc(created))
+	server := httptest.NewUnstartedServer(http.HandlerFunc(testkit.Created))
 	server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	server.StartTLS()
 	defer server.Close()
-	client, err := sursa.NewClient(sursa.WithAPIKey(apiKey), sursa.WithBaseURL(server.URL))
-	noError(t, err)
+	client, err := sursa.NewClient(sursa.WithAPIKey(testkit.APIKey), sursa.WithBaseURL(server.URL))
+	expect.NoError(t, err)
 
 	pinned := server.Client().Transport.(*http.Transport).Clone()
 	pinned.TLSClientConfig.VerifyConnection = func(s tls.ConnectionState) error {
@@ -118,28 +120,28 @@ func TestCertificateErrorIsFinal(t *testing.T) {
 	}
 	for name, client := range map[string]*sursa.Client{
 		"standard verification": client,
-		"the caller's own":      newClient(t, pinned, sursa.WithBaseURL(server.URL)),
+		"the caller's own":      testkit.NewClient(t, pinned, sursa.WithBaseURL(server.URL)),
 	} {
 		t.Run(name, func(t *testing.T) {
-			_, err := client.Cards.CreateText(t.Context(), refunds())
-			says(t, as[*tls.CertificateVerificationError](t, err), "certificate")
-			equal(t, "attempts", as[*sursa.CallError](t, err).Attempts, 1)
-			equal(t, "outcome", sursa.OutcomeOf(err), notApplied)
-			equal(t, "retryable", sursa.IsRetryable(err), false)
+			_, err := client.Cards.CreateText(t.Context(), testkit.Refunds())
+			expect.Says(t, expect.As[*tls.CertificateVerificationError](t, err), "certificate")
+			expect.Equal(t, "attempts", expect.As[*sursa.CallError](t, err).Attempts, 1)
+			expect.Equal(t, "outcome", sursa.OutcomeOf(err), testkit.NotApplied)
+			expect.Equal(t, "retryable", sursa.IsRetryable(err), false)
 		})
 	}
 }
 
 func TestRefusalOverHTTP2IsNotApplied(t *testing.T) {
-	server := httptest.NewUnstartedServer(failure(422))
+	server := httptest.NewUnstartedServer(testkit.Failure(422))
 	server.EnableHTTP2 = true
 	server.StartTLS()
 	defer server.Close()
-	client := newClient(t, server.Client().Transport, sursa.WithBaseURL(server.URL))
+	client := testkit.NewClient(t, server.Client().Transport, sursa.WithBaseURL(server.URL))
 	for _, connection := range []string{"new", "reused"} {
-		_, err := client.Cards.CreateText(t.Context(), refunds())
-		is(t, err, sursa.ErrUnprocessable)
-		equal(t, "outcome on a "+connection+" connection", sursa.OutcomeOf(err), notApplied)
+		_, err := client.Cards.CreateText(t.Context(), testkit.Refunds())
+		expect.Is(t, err, sursa.ErrUnprocessable)
+		expect.Equal(t, "outcome on a "+connection+" connection", sursa.OutcomeOf(err), testkit.NotApplied)
 	}
 }
 
@@ -156,9 +158,9 @@ func TestReplyOver32MiBIsRefusedUnread(t *testing.T) {
 		"inflated": {200, false, true, sursa.ErrUnexpectedResponse},
 		"503":      {503, false, false, sursa.ErrServer},
 	} {
-		bubble(t, name, func(t *testing.T) {
+		testkit.Bubble(t, name, func(t *testing.T) {
 			var sent atomic.Int64
-			s := newScript(t, func(w http.ResponseWriter, _ *http.Request) {
+			s := testkit.NewScript(t, func(w http.ResponseWriter, _ *http.Request) {
 				var out io.Writer = w
 				if r.declared {
 					w.Header().Set("Content-Length", fmt.Sprint(4*limit))
@@ -174,11 +176,11 @@ func TestReplyOver32MiBIsRefusedUnread(t *testing.T) {
 					}
 				}
 			})
-			_, err := newClient(t, s.transport).Cards.CreateText(t.Context(), refunds())
-			is(t, err, r.match)
-			says(t, err, "32 MiB")
-			equal(t, "outcome", sursa.OutcomeOf(err), unknown)
-			equal(t, "requests", len(s.requests()), 1)
+			_, err := testkit.NewClient(t, s.Transport).Cards.CreateText(t.Context(), testkit.Refunds())
+			expect.Is(t, err, r.match)
+			expect.Says(t, err, "32 MiB")
+			expect.Equal(t, "outcome", sursa.OutcomeOf(err), testkit.Unknown)
+			expect.Equal(t, "requests", len(s.Requests()), 1)
 			synctest.Wait()
 			if n := sent.Load(); n >= 2*limit || r.declared && n > 0 {
 				t.Errorf("the server sent %d bytes before it was cut off", n)
@@ -187,9 +189,9 @@ func TestReplyOver32MiBIsRefusedUnread(t *testing.T) {
 	}
 	t.Run("exactly 32 MiB is read", func(t *testing.T) {
 		var body []byte
-		client := newClient(t, newScript(t, reply(200, strings.Repeat("x", limit))).transport)
-		noError(t, client.Do(t.Context(), "GET", "/v1/export", nil, &body))
-		equal(t, "length", len(body), limit)
+		client := testkit.NewClient(t, testkit.NewScript(t, testkit.Reply(200, strings.Repeat("x", limit))).Transport)
+		expect.NoError(t, client.Do(t.Context(), "GET", "/v1/export", nil, &body))
+		expect.Equal(t, "length", len(body), limit)
 	})
 }
 
@@ -205,9 +207,9 @@ func defaultClient(t *testing.T, handler http.HandlerFunc) (*sursa.Client, *atom
 	}
 	server.Start()
 	t.Cleanup(server.Close)
-	client, err := sursa.NewClient(sursa.WithAPIKey(apiKey), sursa.WithBaseURL(server.URL),
+	client, err := sursa.NewClient(sursa.WithAPIKey(testkit.APIKey), sursa.WithBaseURL(server.URL),
 		sursa.WithRetryPolicy(sursa.RetryPolicy{BaseDelay: time.Microsecond}))
-	noError(t, err)
+	expect.NoError(t, err)
 	return client, &opened
 }
 
@@ -215,19 +217,19 @@ func TestRetriesAndFailuresKeepTheirConnection(t *testing.T) {
 	var n atomic.Int32
 	client, opened := defaultClient(t, func(w http.ResponseWriter, r *http.Request) {
 		if n.Add(1)%2 == 1 || r.Method == http.MethodGet {
-			reply(503, strings.Repeat("bulky ", 20_000))(w, r)
+			testkit.Reply(503, strings.Repeat("bulky ", 20_000))(w, r)
 		} else {
-			created(w, r)
+			testkit.Created(w, r)
 		}
 	})
 	before := runtime.NumGoroutine()
 	for range 200 {
-		_, err := client.Cards.CreateText(t.Context(), refunds())
-		noError(t, err)
+		_, err := client.Cards.CreateText(t.Context(), testkit.Refunds())
+		expect.NoError(t, err)
 	}
 	for range 10 {
 		_, err := client.Cards.Get(t.Context(), "a")
-		is(t, err, sursa.ErrServer)
+		expect.Is(t, err, sursa.ErrServer)
 	}
 	if grown := runtime.NumGoroutine() - before; opened.Load() > 3 || grown > 15 {
 		t.Errorf("opened %d connections and left %d goroutines", opened.Load(), grown)
@@ -241,14 +243,14 @@ func TestDefaultPoolKeepsAConnectionForEachCaller(t *testing.T) {
 	client, opened := defaultClient(t, func(w http.ResponseWriter, r *http.Request) {
 		arrived[round.Load()].Done()
 		arrived[round.Load()].Wait()
-		created(w, r)
+		testkit.Created(w, r)
 	})
 	for i := range int32(rounds) {
 		round.Store(i)
 		arrived[i].Add(callers)
 		var wg sync.WaitGroup
 		for range callers {
-			wg.Go(func() { _, _ = client.Cards.CreateText(t.Context(), refunds()) })
+			wg.Go(func() { _, _ = client.Cards.CreateText(t.Context(), testkit.Refunds()) })
 		}
 		wg.Wait()
 	}
@@ -260,7 +262,7 @@ func TestDefaultPoolKeepsAConnectionForEachCaller(t *testing.T) {
 // forgetful is the default transport, over pipes, behind a load balancer that
 // can silently forget the connections made so far.
 func forgetful(t *testing.T) (via *http.Transport, forget func()) {
-	server := pipenet.Serve(http.HandlerFunc(created))
+	server := pipenet.Serve(http.HandlerFunc(testkit.Created))
 	var epoch atomic.Int32
 	via = sursa.NewPooledTransport()
 	via.Proxy = nil
@@ -290,26 +292,26 @@ func TestDeadHTTP2ConnectionIsReplaced(t *testing.T) {
 		via, forget := forgetful(t)
 		via.Protocols = new(http.Protocols)
 		via.Protocols.SetUnencryptedHTTP2(true)
-		client := newClient(t, via)
-		_, err := client.Cards.CreateText(t.Context(), refunds())
-		noError(t, err)
+		client := testkit.NewClient(t, via)
+		_, err := client.Cards.CreateText(t.Context(), testkit.Refunds())
+		expect.NoError(t, err)
 		synctest.Wait()
 
 		forget()
 		var resp sursa.Response
-		_, err = client.Cards.CreateText(t.Context(), refunds(), sursa.WithResponseInto(&resp))
-		noError(t, err)
-		equal(t, "attempts", resp.Attempts, 2)
+		_, err = client.Cards.CreateText(t.Context(), testkit.Refunds(), sursa.WithResponseInto(&resp))
+		expect.NoError(t, err)
+		expect.Equal(t, "attempts", resp.Attempts, 2)
 	})
 }
 
 func TestIdleConnectionsAreLetGoWithinAMinute(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		via, forget := forgetful(t)
-		client := newClient(t, via, maxAttempts(1))
+		client := testkit.NewClient(t, via, testkit.MaxAttempts(1))
 		for range 2 {
-			_, err := client.Cards.CreateText(t.Context(), refunds())
-			noError(t, err)
+			_, err := client.Cards.CreateText(t.Context(), testkit.Refunds())
+			expect.NoError(t, err)
 			time.Sleep(59 * time.Second)
 			forget()
 		}
@@ -318,19 +320,19 @@ func TestIdleConnectionsAreLetGoWithinAMinute(t *testing.T) {
 
 func TestCookieJarIsUsed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := newScript(t, failure(503, "Set-Cookie", "node=b"), failure(503), created)
+		s := testkit.NewScript(t, testkit.Failure(503, "Set-Cookie", "node=b"), testkit.Failure(503), testkit.Created)
 		jar, err := cookiejar.New(nil)
-		noError(t, err)
-		_, err = newClient(t, nil, sursa.WithHTTPClient(&http.Client{Transport: s.transport, Jar: jar})).Cards.Get(t.Context(), "a")
-		noError(t, err)
-		equal(t, "cookies", s.requests()[2].Header.Get("Cookie"), "node=b")
+		expect.NoError(t, err)
+		_, err = testkit.NewClient(t, nil, sursa.WithHTTPClient(&http.Client{Transport: s.Transport, Jar: jar})).Cards.Get(t.Context(), "a")
+		expect.NoError(t, err)
+		expect.Equal(t, "cookies", s.Requests()[2].Header.Get("Cookie"), "node=b")
 	})
 }
 
 func TestCarelessTransportCausesNoPanic(t *testing.T) {
 	for name, resp := range map[string]*http.Response{"no response": nil, "no body or header": {StatusCode: 500}} {
-		client := newClient(t, roundTripFunc(func(*http.Request) (*http.Response, error) { return resp, nil }), maxAttempts(1))
-		_, err := client.Cards.CreateText(t.Context(), refunds())
-		equal(t, name+": outcome", as[*sursa.CallError](t, err).Outcome, unknown)
+		client := testkit.NewClient(t, testkit.RoundTripFunc(func(*http.Request) (*http.Response, error) { return resp, nil }), testkit.MaxAttempts(1))
+		_, err := client.Cards.CreateText(t.Context(), testkit.Refunds())
+		expect.Equal(t, name+": outcome", expect.As[*sursa.CallError](t, err).Outcome, testkit.Unknown)
 	}
 }

@@ -1,4 +1,4 @@
-package sursa_test
+package scenarios_test
 
 import (
 	"context"
@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/testkit"
 )
 
 // TestPacingDoesNoHarm runs seeded loads with pacing and without. The SDK's jitter
@@ -23,7 +24,7 @@ func TestPacingDoesNoHarm(t *testing.T) {
 		l := randomLoad(random)
 		with, without := l.run(t), l.run(t, sursa.WithoutPacing())
 		paced, unpaced = paced+with.requests, unpaced+without.requests
-		slower := with.took > without.took*3/2+5*second && with.ok < without.ok+l.calls/50
+		slower := with.took > without.took*3/2+5*time.Second && with.ok < without.ok+l.calls/50
 		if slower || with.ok < without.ok*9/10-l.calls/50 || with.unknown > without.unknown+l.calls/20 {
 			harmed = append(harmed, fmt.Sprintf("%+v: %+v, and without pacing %+v", l, with, without))
 		}
@@ -31,7 +32,7 @@ func TestPacingDoesNoHarm(t *testing.T) {
 	if len(harmed) > 2 {
 		t.Errorf("pacing did harm:\n%s", strings.Join(harmed, "\n"))
 	}
-	atMost(t, "requests with pacing", paced, unpaced*9/10)
+	testkit.AtMost(t, "requests with pacing", paced, unpaced*9/10)
 }
 
 type load struct {
@@ -45,34 +46,34 @@ func randomLoad(r *rand.Rand) load {
 	l := load{
 		trouble: []string{"window", "bucket", "long window", "stray refusals", "outage"}[r.IntN(5)],
 		rate:    20 + r.IntN(40), goroutines: 8 << r.IntN(4),
-		latency: time.Duration(10+r.IntN(200)) * ms, deadline: []time.Duration{8 * second, time.Hour}[r.IntN(2)],
+		latency: time.Duration(10+r.IntN(200)) * time.Millisecond, deadline: []time.Duration{8 * time.Second, time.Hour}[r.IntN(2)],
 	}
 	l.calls = 15 * l.rate
 	return l
 }
 
-func (l load) answers() answers {
+func (l load) answers() testkit.Answers {
 	random := rand.New(rand.NewPCG(1, 1)) //nolint:gosec // seeded on purpose
 	var fullAt time.Duration              // of the bucket
 	used := map[time.Duration]int{}
-	return map[string]answers{
-		"window": perSecond(l.rate, limited("1")),
-		"outage": until(8*second, always(failure(503))),
+	return map[string]testkit.Answers{
+		"window": perSecond(l.rate, testkit.Limited("1")),
+		"outage": until(8*time.Second, testkit.Always(testkit.Failure(503))),
 		"bucket": func(_ *http.Request, at time.Duration) http.HandlerFunc {
-			if fullAt > at+second/2 {
-				return failure(429)
+			if fullAt > at+time.Second/2 {
+				return testkit.Failure(429)
 			}
-			fullAt = max(fullAt, at) + second/time.Duration(l.rate)
+			fullAt = max(fullAt, at) + time.Second/time.Duration(l.rate)
 			return nil
 		},
 		"long window": func(_ *http.Request, at time.Duration) http.HandlerFunc {
-			if used[at/(4*second)]++; used[at/(4*second)] > 4*l.rate {
-				return limited(fmt.Sprint(4 - int(at/second%4)))
+			if used[at/(4*time.Second)]++; used[at/(4*time.Second)] > 4*l.rate {
+				return testkit.Limited(fmt.Sprint(4 - int(at/time.Second%4)))
 			}
 			return nil
 		},
 		"stray refusals": func(*http.Request, time.Duration) http.HandlerFunc {
-			return map[bool]http.HandlerFunc{true: limited("1")}[random.IntN(10) == 0]
+			return map[bool]http.HandlerFunc{true: testkit.Limited("1")}[random.IntN(10) == 0]
 		},
 	}[l.trouble]
 }
@@ -84,16 +85,16 @@ type loadResult struct {
 
 func (l load) run(t *testing.T, opts ...sursa.ClientOption) (r loadResult) {
 	synctest.Test(t, func(t *testing.T) {
-		u := newUpstream(l.latency, l.answers())
-		client := newClient(t, u, opts...)
-		errs := inParallel(l.calls, l.goroutines, func(int) error {
+		u := testkit.NewUpstream(l.latency, l.answers())
+		client := testkit.NewClient(t, u, opts...)
+		errs := testkit.InParallel(l.calls, l.goroutines, func(int) error {
 			ctx, cancel := context.WithTimeout(t.Context(), l.deadline)
 			defer cancel()
 			return client.Do(ctx, "POST", "/v1/x", nil, nil)
 		})
-		r = loadResult{ok: l.calls - len(errs), requests: u.total(), took: u.now()}
+		r = loadResult{ok: l.calls - len(errs), requests: u.Total(), took: u.Now()}
 		for _, err := range errs {
-			if sursa.OutcomeOf(err) == unknown {
+			if sursa.OutcomeOf(err) == testkit.Unknown {
 				r.unknown++
 			}
 		}

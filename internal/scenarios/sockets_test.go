@@ -1,95 +1,40 @@
-package sursa_test
+package scenarios_test
 
 import (
 	"crypto/tls"
 	"encoding/binary"
 	"io"
-	"log"
 	"net"
 	"net/http"
 	"net/http/httptest"
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 
-	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
+	"github.com/sursa-go/sursa/internal/testkit"
 )
-
-// This file has the servers for tests that need real sockets. All listen on loopback.
-
-func quickRetries() sursa.Option {
-	return sursa.WithRetryPolicy(sursa.RetryPolicy{BaseDelay: time.Microsecond})
-}
-
-// site is a TLS server, and a pooled transport that trusts it.
-type site struct {
-	url  string
-	pool *http.Transport
-}
-
-func (s site) client(t *testing.T, opts ...sursa.ClientOption) *sursa.Client {
-	return newClient(t, s.pool, append([]sursa.ClientOption{sursa.WithBaseURL(s.url), quickRetries()}, opts...)...)
-}
-
-func startSite(t *testing.T, server *httptest.Server) site {
-	server.Config.ErrorLog = log.New(io.Discard, "", 0)
-	server.StartTLS()
-	pool := sursa.NewPooledTransport()
-	pool.Proxy, pool.TLSClientConfig = nil, server.Client().Transport.(*http.Transport).TLSClientConfig.Clone()
-	t.Cleanup(func() { pool.CloseIdleConnections(); server.CloseClientConnections(); server.Close() })
-	return site{server.URL, pool}
-}
-
-// overBothVersions runs a subtest over HTTP/1.1 and one over HTTP/2. Each gets a function that starts a server.
-func overBothVersions(t *testing.T, name string, f func(t *testing.T, serve func(http.Handler) site)) {
-	for major, version := range map[int]string{1: "HTTP1", 2: "HTTP2"} {
-		t.Run(name+" over "+version, func(t *testing.T) {
-			f(t, func(handler http.Handler) site {
-				server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-					equal(t, "HTTP version", r.ProtoMajor, major)
-					handler.ServeHTTP(w, r)
-				}))
-				server.EnableHTTP2 = major == 2
-				return startSite(t, server)
-			})
-		})
-	}
-}
-
-// inTurn gives its nth request to its nth step, repeats the last step, and counts the requests.
-type inTurn struct {
-	steps steps
-	count atomic.Int32
-}
-
-func (s *inTurn) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	_, _ = io.Copy(io.Discard, r.Body)
-	s.steps[min(int(s.count.Add(1)), len(s.steps))-1](w, r)
-}
-
-func (s *inTurn) requests() int { return int(s.count.Load()) }
 
 // deadPool returns a site whose pool has that many idle HTTP/1.1 connections. A
 // request on one of those is read and then given to dead. Any other goes to alive.
-func deadPool(t *testing.T, size int, dead, alive http.Handler) site {
+func deadPool(t *testing.T, size int, dead, alive http.Handler) testkit.Site {
 	var old sync.Map
 	var opened sync.WaitGroup
 	opened.Add(size)
-	s := startSite(t, httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	s := testkit.StartSite(t, httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/v1/warm" {
 			old.Store(r.RemoteAddr, true)
 			opened.Done()
 			opened.Wait()
-			created(w, r)
+			testkit.Created(w, r)
 		} else if _, isOld := old.Load(r.RemoteAddr); isOld {
 			dead.ServeHTTP(w, r)
 		} else {
 			alive.ServeHTTP(w, r)
 		}
 	})))
-	client := s.client(t)
-	equal(t, "failures while filling the pool", len(inParallel(size, size, func(int) error {
+	client := s.Client(t)
+	expect.Equal(t, "failures while filling the pool", len(testkit.InParallel(size, size, func(int) error {
 		return client.Do(t.Context(), "GET", "/v1/warm", nil, nil)
 	})), 0)
 	return s
@@ -120,7 +65,7 @@ func status(code string) frames {
 }
 
 // rawHTTP2 speaks just enough HTTP/2 to misbehave in ways that net/http's server cannot.
-func rawHTTP2(t *testing.T, answers ...frames) (site, *atomic.Int32) {
+func rawHTTP2(t *testing.T, answers ...frames) (testkit.Site, *atomic.Int32) {
 	var requests atomic.Int32
 	server := httptest.NewUnstartedServer(nil)
 	server.EnableHTTP2 = true
@@ -129,7 +74,7 @@ func rawHTTP2(t *testing.T, answers ...frames) (site, *atomic.Int32) {
 			serveFrames(conn, func(stream uint32) []byte { return answers[min(int(requests.Add(1)), len(answers))-1](stream) })
 		},
 	}
-	return startSite(t, server), &requests
+	return testkit.StartSite(t, server), &requests
 }
 
 func serveFrames(conn net.Conn, answer frames) {

@@ -1,4 +1,4 @@
-package sursa_test
+package scenarios_test
 
 import (
 	"fmt"
@@ -11,6 +11,7 @@ import (
 
 	"github.com/sursa-go/sursa"
 	"github.com/sursa-go/sursa/internal/expect"
+	"github.com/sursa-go/sursa/internal/testkit"
 )
 
 // write is one kind of write, and how often one attempt of it may reach the server.
@@ -33,31 +34,24 @@ func everyWrite() (all []write) {
 	return all
 }
 
-func (w write) send(t *testing.T, s site, opts ...sursa.ClientOption) (resp sursa.Response, err error) {
+func (w write) send(t *testing.T, s testkit.Site, opts ...sursa.ClientOption) (resp sursa.Response, err error) {
 	keyMethod := w.method
 	if !w.keyed {
 		keyMethod = map[bool]string{true: "POST", false: "PUT"}[w.method == "PUT"]
 	}
-	client := s.client(t, append(opts, sursa.WithProtocol(sursa.Protocol{KeyMethods: []string{keyMethod}}))...)
+	client := s.Client(t, append(opts, sursa.WithProtocol(sursa.Protocol{KeyMethods: []string{keyMethod}}))...)
 	err = client.Do(t.Context(), w.method, "/things", w.body, nil, sursa.WithResponseInto(&resp))
 	return resp, err
-}
-
-func atMost(t testing.TB, what string, got, limit int) {
-	t.Helper()
-	if got > limit {
-		t.Errorf("%s = %d, want at most %d", what, got, limit)
-	}
 }
 
 func TestResendsOverHTTP1AreBounded(t *testing.T) {
 	for _, w := range everyWrite() {
 		t.Run(w.String(), func(t *testing.T) {
-			server := &inTurn{steps: steps{drop}}
+			server := &testkit.InTurn{Steps: testkit.Steps{testkit.Drop}}
 			// net/http resends a request that has this header, whatever the protocol makes of it.
-			_, err := w.send(t, deadPool(t, 8, server, server), maxAttempts(1), sursa.WithHeader("X-Idempotency-Key", "k"))
-			atMost(t, "requests", server.requests(), w.limit)
-			equal(t, "outcome", sursa.OutcomeOf(err), unknown)
+			_, err := w.send(t, deadPool(t, 8, server, server), testkit.MaxAttempts(1), sursa.WithHeader("X-Idempotency-Key", "k"))
+			testkit.AtMost(t, "requests", server.Requests(), w.limit)
+			expect.Equal(t, "outcome", sursa.OutcomeOf(err), testkit.Unknown)
 		})
 	}
 }
@@ -71,9 +65,9 @@ func TestResendsOverHTTP2AreBounded(t *testing.T) {
 			t.Run(w.String()+" meets "+name, func(t *testing.T) {
 				t.Parallel() // net/http waits a second before its second resend
 				s, requests := rawHTTP2(t, reset, reset, reset, status("204"))
-				_, err := w.send(t, s, maxAttempts(3-w.limit))
+				_, err := w.send(t, s, testkit.MaxAttempts(3-w.limit))
 				expect.Between(t, "requests", int(requests.Load()), 1, w.limit)
-				equal(t, "outcome", sursa.OutcomeOf(err), unknown)
+				expect.Equal(t, "outcome", sursa.OutcomeOf(err), testkit.Unknown)
 			})
 		}
 	}
@@ -84,8 +78,8 @@ func TestRefusedStreamIsNoProof(t *testing.T) {
 		t.Run(w.String(), func(t *testing.T) {
 			s, requests := rawHTTP2(t, refusedStream, status("400"))
 			_, err := w.send(t, s)
-			equal(t, "outcome", sursa.OutcomeOf(err), unknown)
-			equal(t, "requests", int(requests.Load()), w.limit)
+			expect.Equal(t, "outcome", sursa.OutcomeOf(err), testkit.Unknown)
+			expect.Equal(t, "requests", int(requests.Load()), w.limit)
 		})
 	}
 }
@@ -96,10 +90,10 @@ func TestWriteThatTheServerDeclinedUnreadIsSentAgain(t *testing.T) {
 			s, requests := rawHTTP2(t, goAway, status("204"))
 			_, err := w.send(t, s)
 			if w.limit == 1 && w.body == nil { // net/http gives no way to tell this from a REFUSED_STREAM
-				equal(t, "outcome", sursa.OutcomeOf(err), unknown)
-				equal(t, "requests", requests.Load(), 1)
+				expect.Equal(t, "outcome", sursa.OutcomeOf(err), testkit.Unknown)
+				expect.Equal(t, "requests", requests.Load(), 1)
 			} else {
-				noError(t, err)
+				expect.NoError(t, err)
 			}
 		})
 	}
@@ -112,14 +106,14 @@ func TestDeadPoolCostsAtMostOneAttempt(t *testing.T) {
 				continue
 			}
 			t.Run(fmt.Sprint(w, ", wrapped ", wrapped), func(t *testing.T) {
-				s := deadPool(t, 8, &inTurn{steps: steps{drop}}, http.HandlerFunc(created))
-				via := &http.Client{Transport: s.pool}
+				s := deadPool(t, 8, &testkit.InTurn{Steps: testkit.Steps{testkit.Drop}}, http.HandlerFunc(testkit.Created))
+				via := &http.Client{Transport: s.Pool}
 				if wrapped {
-					via.Transport = roundTripFunc(s.pool.RoundTrip)
+					via.Transport = testkit.RoundTripFunc(s.Pool.RoundTrip)
 				}
 				resp, err := w.send(t, s, sursa.WithHTTPClient(via))
-				noError(t, err)
-				atMost(t, "attempts", resp.Attempts, 2)
+				expect.NoError(t, err)
+				testkit.AtMost(t, "attempts", resp.Attempts, 2)
 			})
 		}
 	}
@@ -128,46 +122,46 @@ func TestDeadPoolCostsAtMostOneAttempt(t *testing.T) {
 // The transport here has no pings, so only the SDK can find that the connection is dead.
 func TestSilentPoolCostsOneAttempt(t *testing.T) {
 	for _, http2 := range []bool{false, true} {
-		bubble(t, fmt.Sprint("HTTP2 ", http2), func(t *testing.T) {
+		testkit.Bubble(t, fmt.Sprint("HTTP2 ", http2), func(t *testing.T) {
 			via, forget := forgetful(t)
 			via.HTTP2, via.Protocols = nil, new(http.Protocols)
 			via.Protocols.SetUnencryptedHTTP2(http2)
 			via.Protocols.SetHTTP1(!http2)
-			client := newClient(t, via, sursa.WithAttemptTimeout(time.Second))
-			inParallel(20, 20, func(int) error { return errOf(client.Cards.Get(t.Context(), "a")) })
+			client := testkit.NewClient(t, via, sursa.WithAttemptTimeout(time.Second))
+			testkit.InParallel(20, 20, func(int) error { return testkit.ErrOf(client.Cards.Get(t.Context(), "a")) })
 			time.Sleep(time.Second)
 
 			forget()
 			var resp sursa.Response
-			noError(t, errOf(client.Cards.CreateText(t.Context(), refunds(), sursa.WithResponseInto(&resp))))
-			equal(t, "attempts", resp.Attempts, 2)
+			expect.NoError(t, testkit.ErrOf(client.Cards.CreateText(t.Context(), testkit.Refunds(), sursa.WithResponseInto(&resp))))
+			expect.Equal(t, "attempts", resp.Attempts, 2)
 		})
 	}
 }
 
 func TestTokenFetchBelowIsNotTakenForASend(t *testing.T) {
 	for _, w := range everyWrite() {
-		overBothVersions(t, w.String(), func(t *testing.T, serve func(http.Handler) site) {
-			server := &inTurn{steps: steps{failure(400)}}
-			s, tokens := serve(server), serve(reply(200, "token"))
-			_, err := w.send(t, s, sursa.WithHTTPClient(&http.Client{Transport: roundTripFunc(func(r *http.Request) (*http.Response, error) {
-				fetch, err := http.NewRequestWithContext(r.Context(), "POST", tokens.url, strings.NewReader("grant"))
-				noError(t, err)
-				resp, err := s.pool.RoundTrip(fetch)
-				noError(t, err)
+		testkit.OverBothVersions(t, w.String(), func(t *testing.T, serve func(http.Handler) testkit.Site) {
+			server := &testkit.InTurn{Steps: testkit.Steps{testkit.Failure(400)}}
+			s, tokens := serve(server), serve(testkit.Reply(200, "token"))
+			_, err := w.send(t, s, sursa.WithHTTPClient(&http.Client{Transport: testkit.RoundTripFunc(func(r *http.Request) (*http.Response, error) {
+				fetch, err := http.NewRequestWithContext(r.Context(), "POST", tokens.URL, strings.NewReader("grant"))
+				expect.NoError(t, err)
+				resp, err := s.Pool.RoundTrip(fetch)
+				expect.NoError(t, err)
 				_, _ = io.Copy(io.Discard, resp.Body)
-				noError(t, resp.Body.Close())
-				return s.pool.RoundTrip(r)
+				expect.NoError(t, resp.Body.Close())
+				return s.Pool.RoundTrip(r)
 			})}))
-			is(t, err, sursa.ErrBadRequest)
-			equal(t, "outcome", sursa.OutcomeOf(err), notApplied)
-			equal(t, "requests", server.requests(), 1)
+			expect.Is(t, err, sursa.ErrBadRequest)
+			expect.Equal(t, "outcome", sursa.OutcomeOf(err), testkit.NotApplied)
+			expect.Equal(t, "requests", server.Requests(), 1)
 		})
 	}
 }
 
 func TestSetUpFaultIsNotRetried(t *testing.T) {
-	server := httptest.NewServer(http.HandlerFunc(created))
+	server := httptest.NewServer(http.HandlerFunc(testkit.Created))
 	defer server.Close()
 	pool := sursa.NewPooledTransport()
 	pool.Proxy = nil
@@ -175,13 +169,13 @@ func TestSetUpFaultIsNotRetried(t *testing.T) {
 		strings.Replace(server.URL, "http:", "https:", 1): http.ErrSchemeMismatch.Error(),
 		"http://127.0.0.1:99999":                          "invalid port",
 	} {
-		_, err := site{address, pool}.client(t).Cards.CreateText(t.Context(), refunds())
-		says(t, err, want)
+		_, err := testkit.Site{URL: address, Pool: pool}.Client(t).Cards.CreateText(t.Context(), testkit.Refunds())
+		expect.Says(t, err, want)
 		if strings.HasPrefix(address, "https") {
-			is(t, err, http.ErrSchemeMismatch)
+			expect.Is(t, err, http.ErrSchemeMismatch)
 		}
-		equal(t, "attempts", as[*sursa.CallError](t, err).Attempts, 1)
-		equal(t, "outcome", sursa.OutcomeOf(err), notApplied)
-		equal(t, "retryable", sursa.IsRetryable(err), false)
+		expect.Equal(t, "attempts", expect.As[*sursa.CallError](t, err).Attempts, 1)
+		expect.Equal(t, "outcome", sursa.OutcomeOf(err), testkit.NotApplied)
+		expect.Equal(t, "retryable", sursa.IsRetryable(err), false)
 	}
 }
