@@ -9,8 +9,10 @@ import (
 	"maps"
 	"net/http"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -75,6 +77,10 @@ func effects(w *witness) map[string]effect {
 			w.note("hook ran")
 			return ctx, nil
 		}), "hook ran"},
+		"WithReceiptHook": {sursa.WithReceiptHook(func(context.Context, sursa.Receipt) error {
+			w.note("hook ran")
+			return nil
+		}), "hook ran"},
 		"WithIdempotencyKey": {sursa.WithIdempotencyKey("mine"), `Key:\[mine`},
 		"WithReceipt":        {sursa.WithReceipt(sursa.Receipt{Key: "mine"}), `Key:\[mine`},
 		"WithResend":         {sursa.WithResend(time.Now()), "needs the key of the first send"},
@@ -131,8 +137,16 @@ func ways() map[string]way {
 
 // The options' values are copied field by field on their way to a call, so each option is tried on each way.
 func TestEveryOptionTakesEffectOrIsRefused(t *testing.T) {
-	source, err := os.ReadFile("options.go")
+	names, err := filepath.Glob("*.go")
 	expect.NoError(t, err)
+	var source []byte
+	for _, name := range names {
+		if !strings.HasSuffix(name, "_test.go") {
+			text, err := os.ReadFile(name) //nolint:gosec // the package's own source
+			expect.NoError(t, err)
+			source = append(source, text...)
+		}
+	}
 	declared := regexp.MustCompile(`(?m)(?:^func )(With\w+)`).FindAllStringSubmatch(string(source), -1)
 	expect.Equal(t, fmt.Sprint("options declared, beside ", slices.Sorted(maps.Keys(effects(new(witness))))), len(declared), len(effects(new(witness))))
 
