@@ -2,8 +2,8 @@
 PUBLIC  := . sursaotel sursariver
 MODULES := $(PUBLIC) bench interop tools
 
-# The latest release. Programs written against it must keep compiling.
-APIDIFF_BASE ?= af36091aa7f59ac907cb627e782913e3ddf54e8b
+# The latest release. CHANGELOG.md must name each incompatible change since then.
+APIDIFF_BASE ?= 088d396323fb39b1854d2fc718a1cde2ff331454
 
 GOLANGCI_LINT ?= golangci-lint
 
@@ -65,7 +65,7 @@ bench: ## Compare this SDK with its peers, and time a stream. Takes minutes.
 	cd $* && npm ci --ignore-scripts --no-audit --no-fund
 	@touch $@
 
-apidiff: ## Fail on an incompatible change to a public package.
+apidiff: ## Fail on an incompatible change to a public package that CHANGELOG.md does not name.
 	tools/apidiff $(APIDIFF_BASE) $(PUBLIC)
 
 install-check: ## Install the commit at HEAD as a user would.
