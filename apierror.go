@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/sursa-go/sursa/internal/cause"
-	"github.com/sursa-go/sursa/internal/wire"
+	"github.com/sursa-go/sursa/internal/content"
 )
 
 // These errors match an [*APIError] by its HTTP status, whatever its code or body.
@@ -122,7 +122,7 @@ func (e *APIError) Error() string {
 func (e *APIError) excerpt() string {
 	const length = 200
 	body := bytes.TrimSpace(e.Body)
-	if e.Message != "" || len(body) == 0 || wire.IsPage(body, e.Header) {
+	if e.Message != "" || len(body) == 0 || content.IsPage(body, e.Header) {
 		return ""
 	}
 	text := strings.ToValidUTF8(string(body[:min(len(body), length)]), "")

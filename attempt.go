@@ -7,11 +7,11 @@ import (
 	"time"
 
 	"github.com/sursa-go/sursa/internal/cause"
+	"github.com/sursa-go/sursa/internal/headers"
 	"github.com/sursa-go/sursa/internal/judge"
 	"github.com/sursa-go/sursa/internal/pace"
 	"github.com/sursa-go/sursa/internal/payload"
 	"github.com/sursa-go/sursa/internal/transport"
-	"github.com/sursa-go/sursa/internal/wire"
 )
 
 var errTooLate = errors.New("the call was not retried, since the context's deadline leaves less time than recent calls have needed")
@@ -152,7 +152,7 @@ func (c *call) forPacer(f finding, v judge.Verdict) pace.Report {
 		report.RetryAfter = wait
 	}
 	if v.Server == judge.Refused && f.apiErr != nil && f.retryAfter() == 0 {
-		if wait := wire.LimitReset(f.apiErr.Header, time.Now()); wait <= longest {
+		if wait := headers.LimitReset(f.apiErr.Header, time.Now()); wait <= longest {
 			report.Reset = wait
 		}
 	}

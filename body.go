@@ -9,9 +9,11 @@ import (
 	"net/http"
 
 	"github.com/sursa-go/sursa/internal/cause"
+	"github.com/sursa-go/sursa/internal/headers"
+	"github.com/sursa-go/sursa/internal/jsonbody"
 	"github.com/sursa-go/sursa/internal/judge"
 	"github.com/sursa-go/sursa/internal/payload"
-	"github.com/sursa-go/sursa/internal/wire"
+	"github.com/sursa-go/sursa/internal/write"
 )
 
 const jsonType = "application/json"
@@ -54,7 +56,7 @@ func (r *request) withExtraFields(in any, body RawBody) (RawBody, error) {
 	case RawBody, *RawBody:
 		return body, errors.New("WithExtraFields cannot change a RawBody: put the fields in its Data")
 	case nil:
-		if wire.IsReadMethod(r.info.Method) || r.info.Method == http.MethodDelete {
+		if write.IsReadMethod(r.info.Method) || r.info.Method == http.MethodDelete {
 			return body, errors.New("WithExtraFields needs a JSON body, and this call has none: use Do to add to the query")
 		}
 	}
@@ -91,20 +93,20 @@ func encodeBody(in any) (RawBody, error) {
 	case RawBody:
 		// A copy, since the transport may still read it after the call has returned.
 		in.Data = bytes.Clone(in.Data)
-		return in, unless(wire.IsHeaderValue(in.ContentType), "RawBody.ContentType has a control character: remove it")
+		return in, unless(headers.IsValue(in.ContentType), "RawBody.ContentType has a control character: remove it")
 	case Upload, *Upload:
 		return RawBody{}, errors.New("an Upload cannot be encoded as JSON or take extra fields: pass one that is not nil to Do, with any fields in its Form")
 	case []byte:
 		return RawBody{}, errors.New("a []byte body would be sent as a base64 string: wrap it in RawBody or json.RawMessage")
 	}
-	if wire.IsReader(in) {
+	if jsonbody.IsReader(in) {
 		return RawBody{}, fmt.Errorf("the body is a reader (%T), which a retry could not read again: pass it as the Content of an Upload, or its bytes in a RawBody", in)
 	}
 	data, err := json.Marshal(in)
 	if err != nil {
 		return RawBody{}, fmt.Errorf("the body cannot be encoded as JSON: %w", err)
 	}
-	return RawBody{ContentType: jsonType, Data: data}, wire.CheckUTF8(in, data)
+	return RawBody{ContentType: jsonType, Data: data}, jsonbody.CheckUTF8(in, data)
 }
 
 // mergeFields sets fields at the top of a JSON object, or of no body at all.

@@ -8,17 +8,18 @@ import (
 	"strings"
 
 	"github.com/sursa-go/sursa/gen"
+	"github.com/sursa-go/sursa/internal/content"
 	"github.com/sursa-go/sursa/internal/endpoint"
+	"github.com/sursa-go/sursa/internal/jsonbody"
 	"github.com/sursa-go/sursa/internal/rejoin"
-	"github.com/sursa-go/sursa/internal/wire"
 )
 
 // parseChatEvent decodes an event that follows soFar bytes of text.
 func parseChatEvent(eventType, data string, soFar int) (ChatEvent, error) {
 	event := ChatEvent{Type: eventType, Data: json.RawMessage(data)}
 	err := event.decode()
-	if soFar+len(event.Text) > wire.MaxBodySize {
-		err = wire.ErrBodyTooLarge
+	if soFar+len(event.Text) > content.MaxSize {
+		err = content.ErrTooLarge
 	}
 	if err != nil {
 		return event, fmt.Errorf("%w: a %s event cannot be used: %w", ErrUnexpectedResponse, eventType, err)
@@ -32,17 +33,17 @@ func (e *ChatEvent) decode() error {
 	case e.Type == ChatEventDelta:
 		var delta gen.ChatDelta
 		if err := json.Unmarshal(e.Data, &delta); err != nil || delta.Text == nil {
-			return cmp.Or(err, endpoint.Require("text", wire.HasField(e.Data, "text")))
+			return cmp.Or(err, endpoint.Require("text", jsonbody.HasField(e.Data, "text")))
 		}
 		e.Text = *delta.Text
 	case e.Type == ChatEventSources:
-		if err := wire.CheckDensity(e.Data); err != nil {
+		if err := jsonbody.CheckDensity(e.Data); err != nil {
 			return err
 		}
 		var sources gen.ChatSources
 		if err := json.Unmarshal(e.Data, &sources); err != nil || sources.Items == nil {
 			e.Sources = []ChatSource{}
-			return cmp.Or(err, endpoint.Require("items", wire.HasField(e.Data, "items")))
+			return cmp.Or(err, endpoint.Require("items", jsonbody.HasField(e.Data, "items")))
 		}
 		e.Sources = sources.Items
 	case e.Type == ChatEventDone && len(e.Data) > 0:

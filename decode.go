@@ -7,8 +7,8 @@ import (
 	"net/http"
 	"reflect"
 
+	"github.com/sursa-go/sursa/internal/jsonbody"
 	"github.com/sursa-go/sursa/internal/judge"
-	"github.com/sursa-go/sursa/internal/wire"
 )
 
 // bytesReader gives the caller the body as it came.
@@ -58,7 +58,7 @@ func (v *valueReader) decode(method string, r *Response) finding {
 
 	var err error
 	if v.ownType {
-		err = wire.CheckDensity(r.Body)
+		err = jsonbody.CheckDensity(r.Body)
 	}
 	if err == nil {
 		err = json.Unmarshal(r.Body, v.out)

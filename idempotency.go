@@ -8,7 +8,7 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/sursa-go/sursa/internal/wire"
+	"github.com/sursa-go/sursa/internal/netstring"
 )
 
 // NewIdempotencyKey returns a random key, which is a version 4 UUID. A call
@@ -30,7 +30,7 @@ func NewIdempotencyKey() string {
 // written as a netstring, so ("sync", "42") hashes "4:sync,2:42,". No release
 // will change this.
 func DeriveIdempotencyKey(operation string, parts ...string) string {
-	return wire.Hash(operation, parts...)
+	return netstring.Hash(operation, parts...)
 }
 
 const maxKeyLength = 255

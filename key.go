@@ -6,8 +6,8 @@ import (
 	"fmt"
 
 	"github.com/sursa-go/sursa/internal/cause"
+	"github.com/sursa-go/sursa/internal/headers"
 	"github.com/sursa-go/sursa/internal/judge"
-	"github.com/sursa-go/sursa/internal/wire"
 )
 
 // progress is where a write stands before a request is sent for it.
@@ -51,7 +51,7 @@ func (r *request) ownKey(keyed bool) (key string) {
 		return r.route.Key
 	}
 	if keyed && r.adopted != nil {
-		r.dropHeader, key = wire.Lookup(r.adopted.Header, r.engine.protocol.KeyHeader)
+		r.dropHeader, key = headers.Lookup(r.adopted.Header, r.engine.protocol.KeyHeader)
 	}
 	return key
 }
@@ -92,7 +92,7 @@ func (r *request) checkResend(keyed bool) error {
 	case r.kind.Key == judge.GivenKey && checkKey(r.key) != nil:
 		return checkKey(r.key)
 	}
-	return unless(wire.IsHeaderValue(r.engine.protocol.FormatKey(r.key)), "Protocol.FormatKey returned a control character, which a header cannot hold")
+	return unless(headers.IsValue(r.engine.protocol.FormatKey(r.key)), "Protocol.FormatKey returned a control character, which a header cannot hold")
 }
 
 // newKey returns the same random key each time.

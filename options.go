@@ -11,7 +11,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/sursa-go/sursa/internal/wire"
+	"github.com/sursa-go/sursa/internal/headers"
 )
 
 // A ClientOption configures [NewClient], [Client.With] or [NewTransport].
@@ -130,7 +130,7 @@ func WithCallTimeout(timeout time.Duration) Option {
 // that net/http manages, such as Content-Length.
 func WithHeader(name, value string) Option {
 	return option(func(s *settings) error {
-		s.headers = append(slices.Clip(s.headers), wire.Field{Name: http.CanonicalHeaderKey(name), Value: value})
+		s.headers = append(slices.Clip(s.headers), headers.Field{Name: http.CanonicalHeaderKey(name), Value: value})
 		return nil
 	})
 }

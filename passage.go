@@ -6,7 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/sursa-go/sursa/internal/wire"
+	"github.com/sursa-go/sursa/internal/write"
 )
 
 // passages are the requests of a Track that a Transport has let through, and that may have made its write elsewhere.
@@ -39,7 +39,7 @@ func (p *passages) note(req *http.Request) *http.Request {
 		return req
 	case redirectedFrom(req) != nil:
 		noted.kind = followedRedirect
-	case p.begun.Load() && req.Method != "" && !wire.IsReadMethod(req.Method):
+	case p.begun.Load() && req.Method != "" && !write.IsReadMethod(req.Method):
 		noted.kind = laterWrite
 	default:
 		return req

@@ -9,7 +9,8 @@ import (
 	"time"
 
 	"github.com/sursa-go/sursa/internal/credential"
-	"github.com/sursa-go/sursa/internal/wire"
+	"github.com/sursa-go/sursa/internal/headers"
+	"github.com/sursa-go/sursa/internal/write"
 )
 
 // Protocol describes how one API uses idempotency keys and reports errors. A
@@ -176,17 +177,17 @@ func (p *Protocol) authorizer() credential.Authorizer {
 }
 
 func (p *Protocol) check() error {
-	for _, h := range []wire.Field{
+	for _, h := range []headers.Field{
 		{Name: "Protocol.KeyHeader", Value: p.KeyHeader},
 		{Name: "Protocol.ReplayHeader", Value: p.ReplayHeader},
 		{Name: "Protocol.RequestIDHeader", Value: p.RequestIDHeader},
 	} {
-		if h.Value != "" && !wire.IsHeaderName(h.Value) {
+		if h.Value != "" && !headers.IsName(h.Value) {
 			return fmt.Errorf("%s is %q, which is not a valid header name: use letters, digits and hyphens", h.Name, h.Value)
 		}
 	}
 	for _, method := range p.KeyMethods {
-		if !wire.IsWriteMethod(method) {
+		if !write.IsWriteMethod(method) {
 			return fmt.Errorf("Protocol.KeyMethods has %q: list only POST, PUT, PATCH and DELETE, in upper case", method)
 		}
 	}

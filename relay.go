@@ -9,10 +9,11 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/sursa-go/sursa/internal/content"
+	"github.com/sursa-go/sursa/internal/headers"
 	"github.com/sursa-go/sursa/internal/judge"
 	"github.com/sursa-go/sursa/internal/payload"
 	"github.com/sursa-go/sursa/internal/transport"
-	"github.com/sursa-go/sursa/internal/wire"
 )
 
 // peekTime is how long a write's reply is kept back to see whether it starts like an HTML page.
@@ -50,18 +51,18 @@ type relayReader struct{}
 
 func (relayReader) read(r *reply) finding {
 	resp := r.http
-	label := wire.MediaType(resp.Header)
+	label := headers.MediaType(resp.Header)
 	switch {
-	case resp.StatusCode/100 != 2, !wire.MayHaveBody(r.req.info.Method, resp.StatusCode), resp.Body == http.NoBody:
+	case resp.StatusCode/100 != 2, !content.MayHaveBody(r.req.info.Method, resp.StatusCode), resp.Body == http.NoBody:
 		return r.hold(r.readBody())
 	case r.req.route.Stream:
 		return r.handOver(nil, label)
 	case r.asksFailed():
 		return r.holdDocument(r.readBody())
-	case !wire.IsDocumentType(label, resp.ContentLength) || resp.ContentLength > payload.HeldSize:
+	case !content.IsDocumentType(label, resp.ContentLength) || resp.ContentLength > payload.HeldSize:
 		return r.handOver(nil, label)
 	}
-	body, err := wire.ReadUpTo(resp.Body, resp.ContentLength, payload.HeldSize+1)
+	body, err := content.ReadUpTo(resp.Body, resp.ContentLength, payload.HeldSize+1)
 	if err == nil && len(body) > payload.HeldSize {
 		return r.handOver(body, label)
 	}
@@ -71,7 +72,7 @@ func (relayReader) read(r *reply) finding {
 // holdDocument is hold for a 2xx, which may have been cut without a read error.
 func (r *reply) holdDocument(body []byte, readErr error) finding {
 	h := r.http.Header
-	if readErr == nil && endsWithItsConnection(r.http) && wire.IsJSONType(wire.MediaType(h)) && isCutJSON(wire.Inflate(body, h)) {
+	if readErr == nil && endsWithItsConnection(r.http) && content.IsJSONType(headers.MediaType(h)) && isCutJSON(content.Inflate(body, h)) {
 		readErr = io.ErrUnexpectedEOF
 	}
 	return r.hold(body, readErr)
@@ -82,13 +83,13 @@ func endsWithItsConnection(resp *http.Response) bool {
 	return resp.ProtoMajor == 1 && resp.ContentLength < 0 && len(resp.TransferEncoding) == 0
 }
 
-func isCutJSON(body []byte) bool { return len(body) > 0 && !wire.IsHTML(body) && !json.Valid(body) }
+func isCutJSON(body []byte) bool { return len(body) > 0 && !content.IsHTML(body) && !json.Valid(body) }
 
 // hold keeps a body that has been read, so that the client above can read it again.
 func (r *reply) hold(body []byte, readErr error) finding {
-	r.into.Body = wire.Inflate(body, r.http.Header)
-	if len(r.into.Body) > wire.MaxBodySize && r.asksFailed() { // which would see only its start
-		readErr = wire.ErrBodyTooLarge
+	r.into.Body = content.Inflate(body, r.http.Header)
+	if len(r.into.Body) > content.MaxSize && r.asksFailed() { // which would see only its start
+		readErr = content.ErrTooLarge
 	}
 	pages := refusePages
 	if !r.req.writes() {
@@ -124,7 +125,7 @@ func (r *reply) handOver(start []byte, label string) finding {
 		page := htmlPage(r.http.StatusCode)
 		wait := peekTime
 		switch {
-		case wire.IsPageType(label):
+		case content.IsPageType(label):
 			wait = forever // but within the attempt's timeout
 		case label == eventStreamType && r.http.ContentLength < 0:
 			wait = 0 // its first event may be a long way off
@@ -154,7 +155,7 @@ func (c *call) review(functionFailed bool) (f finding, again bool) {
 			return finding{body: judge.Page, fault: page}, true
 		}
 		body, seen = handedOver.Whole()
-		body = wire.Inflate(body, c.response.Header)
+		body = content.Inflate(body, c.response.Header)
 	}
 	switch {
 	case !functionFailed || c.response.StatusCode/100 != 2:

@@ -10,10 +10,12 @@ import (
 	"time"
 
 	"github.com/sursa-go/sursa/internal/cause"
+	"github.com/sursa-go/sursa/internal/content"
+	"github.com/sursa-go/sursa/internal/headers"
 	"github.com/sursa-go/sursa/internal/judge"
 	"github.com/sursa-go/sursa/internal/payload"
 	"github.com/sursa-go/sursa/internal/transport"
-	"github.com/sursa-go/sursa/internal/wire"
+	"github.com/sursa-go/sursa/internal/write"
 )
 
 // Response describes the last reply that a call got. Ask for it with
@@ -96,8 +98,8 @@ func (r *reply) receive() finding {
 	r.http, r.toHeaders = resp, time.Since(r.start)
 	p, into := &r.req.engine.protocol, r.into
 	into.StatusCode, into.Header, into.Body = resp.StatusCode, resp.Header, nil
-	into.RequestID = r.req.credential.Redact(wire.First(resp.Header, p.RequestIDHeader))
-	into.Replayed = strings.EqualFold(wire.First(resp.Header, p.ReplayHeader), "true")
+	into.RequestID = r.req.credential.Redact(headers.First(resp.Header, p.RequestIDHeader))
+	into.Replayed = strings.EqualFold(headers.First(resp.Header, p.ReplayHeader), "true")
 	return r.withoutSecrets(r.req.reader.read(r))
 }
 
@@ -135,7 +137,7 @@ func (r *reply) missing(err error) finding {
 		f.why, f.fault = judge.InCaller, r.redacted(err)
 	case unreadable != nil:
 		f.why, f.fault = judge.InCaller, payload.Unreadable(unreadable)
-	case !wire.IsValidHeader(r.send.Request.Header): // only a Transport's can be
+	case !headers.AreValid(r.send.Request.Header): // only a Transport's can be
 		f.reach, f.why = judge.NeverLeft, judge.InCaller
 		f.fault = invalid(errors.New("the request has a header whose name or value is not valid: remove any control character"))
 	case setup != nil:
@@ -170,16 +172,16 @@ func (r *reply) readAll(pages pageRule) finding {
 }
 
 func (r *reply) readBody() ([]byte, error) {
-	if !wire.MayHaveBody(r.req.info.Method, r.http.StatusCode) {
+	if !content.MayHaveBody(r.req.info.Method, r.http.StatusCode) {
 		return nil, nil
 	}
-	return wire.ReadBody(r.http.Body, r.http.ContentLength)
+	return content.Read(r.http.Body, r.http.ContentLength)
 }
 
 // inspect reports on a reply whose body has been read, which gave readErr.
 func (r *reply) inspect(readErr error) (f finding) {
 	isError := r.into.StatusCode/100 != 2
-	switch tooLarge := errors.Is(readErr, wire.ErrBodyTooLarge); {
+	switch tooLarge := errors.Is(readErr, content.ErrTooLarge); {
 	case tooLarge && isError:
 		f = finding{body: judge.TooLarge, fault: readErr}
 	case tooLarge:
@@ -200,7 +202,7 @@ func (r *reply) inspect(readErr error) (f finding) {
 
 // asksFailed reports whether the protocol has a say on a 2xx.
 func (r *reply) asksFailed() bool {
-	return r.req.engine.protocol.Failed != nil && wire.IsWriteMethod(r.req.info.Method)
+	return r.req.engine.protocol.Failed != nil && write.IsWriteMethod(r.req.info.Method)
 }
 
 // vet looks for what makes a whole 2xx unusable to any reader: that it is a page, or that the protocol calls it a failure.
@@ -221,15 +223,15 @@ type pageRule bool
 
 const refusePages, acceptPages pageRule = false, true
 
-func (r *reply) isPage() bool { return wire.IsPage(r.into.Body, r.into.Header) }
+func (r *reply) isPage() bool { return content.IsPage(r.into.Body, r.into.Header) }
 
 // apiError returns the error that body describes. It also redacts the response's headers.
 func (r *reply) apiError(body []byte) *APIError {
 	resp, redact := r.into, r.req.credential.Redact // some servers quote the API key that they refuse
 	e := &APIError{
 		StatusCode: resp.StatusCode, RequestID: resp.RequestID, Replayed: resp.Replayed, IdempotencyKey: r.key,
-		RetryAfter: wire.RetryAfter(resp.Header, time.Now()),
-		Header:     wire.RedactHeader(resp.Header, redact),
+		RetryAfter: headers.RetryAfter(resp.Header, time.Now()),
+		Header:     r.req.credential.RedactHeader(resp.Header),
 		Body:       []byte(redact(string(body))),
 	}
 	if decode := r.req.engine.protocol.DecodeError; decode != nil {
@@ -256,7 +258,7 @@ func (r *reply) errorInside(body []byte) *APIError {
 
 // kindOf says whether a body that is of no use to the call is at least a whole document.
 func kindOf(body []byte) judge.Body {
-	switch isWhole, namesError := wire.ReadDocument(body); {
+	switch isWhole, namesError := content.ReadDocument(body); {
 	case !isWhole:
 		return judge.Other
 	case namesError:

@@ -13,10 +13,12 @@ import (
 	"github.com/sursa-go/sursa/internal/cause"
 	"github.com/sursa-go/sursa/internal/credential"
 	"github.com/sursa-go/sursa/internal/endpoint"
+	"github.com/sursa-go/sursa/internal/headers"
+	"github.com/sursa-go/sursa/internal/jsonbody"
 	"github.com/sursa-go/sursa/internal/judge"
 	"github.com/sursa-go/sursa/internal/payload"
 	"github.com/sursa-go/sursa/internal/transport"
-	"github.com/sursa-go/sursa/internal/wire"
+	"github.com/sursa-go/sursa/internal/write"
 )
 
 // description is what a way into the engine says about its request.
@@ -131,13 +133,13 @@ func (r *request) setURL(d *description) (err error) {
 // setEffect settles whether the call writes. A typed method knows that for itself.
 func (r *request) setEffect(d *description) error {
 	switch method := d.Method; {
-	case wire.IsReadMethod(method) || d.ReadOnly || r.route.ReadOnly && d.Name == "":
+	case write.IsReadMethod(method) || d.ReadOnly || r.route.ReadOnly && d.Name == "":
 		r.kind.Effect = judge.Reads
 	case method == http.MethodPut:
 		r.kind.Effect = judge.Replaces
 	case method == http.MethodDelete:
 		r.kind.Effect = judge.Deletes
-	case !wire.IsWriteMethod(method) && d.adopted == nil:
+	case !write.IsWriteMethod(method) && d.adopted == nil:
 		return fmt.Errorf("the method is %q: use GET, HEAD, OPTIONS, POST, PUT, PATCH or DELETE, in upper case", method)
 	}
 	switch {
@@ -173,7 +175,7 @@ func (r *request) setReader(d *description) error {
 		r.value = valueReader{out: out, check: d.Check, ownType: d.OwnType}
 		r.reader = &r.value
 	}
-	if wire.IsWriter(d.out) {
+	if jsonbody.IsWriter(d.out) {
 		return fmt.Errorf("the target is a writer (%T), into which no JSON can be decoded: pass a *[]byte and write that", d.out)
 	}
 	if v := reflect.ValueOf(d.out); d.out != nil && (v.Kind() != reflect.Pointer || v.IsNil()) {
@@ -184,22 +186,22 @@ func (r *request) setReader(d *description) error {
 
 // header returns a new map for each attempt, since a transport may keep or change it.
 func (r *request) header(key string) http.Header {
-	var contentType, keyField wire.Field
+	var contentType, keyField headers.Field
 	if p := &r.engine.protocol; key != "" && !r.kind.KeyInBody {
-		keyField = wire.Field{Name: p.KeyHeader, Value: p.FormatKey(key)}
+		keyField = headers.Field{Name: p.KeyHeader, Value: p.FormatKey(key)}
 	}
 	if r.adopted != nil {
-		h := wire.Header(r.adopted.Header, r.config.headers, []wire.Field{keyField})
+		h := headers.Merge(r.adopted.Header, r.config.headers, []headers.Field{keyField})
 		if r.dropHeader != keyField.Name {
 			delete(h, r.dropHeader)
 		}
 		return h
 	}
 	if r.body.ContentType != "" {
-		contentType = wire.Field{Name: "Content-Type", Value: r.body.ContentType}
+		contentType = headers.Field{Name: "Content-Type", Value: r.body.ContentType}
 	}
-	usual := []wire.Field{{Name: "Accept", Value: r.accept}, {Name: "User-Agent", Value: "sursa-go"}}
-	return wire.Header(nil, usual, r.credential.Headers(), []wire.Field{contentType}, r.config.headers, []wire.Field{keyField})
+	usual := []headers.Field{{Name: "Accept", Value: r.accept}, {Name: "User-Agent", Value: "sursa-go"}}
+	return headers.Merge(nil, usual, r.credential.Headers(), []headers.Field{contentType}, r.config.headers, []headers.Field{keyField})
 }
 
 // outgoing fills in what every attempt sends, apart from its header and its body.

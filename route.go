@@ -6,7 +6,7 @@ import (
 	"net/http"
 
 	"github.com/sursa-go/sursa/internal/credential"
-	"github.com/sursa-go/sursa/internal/wire"
+	"github.com/sursa-go/sursa/internal/headers"
 )
 
 // Route is what [Protocol.Describe] says about one request, where its method and
@@ -54,7 +54,7 @@ func (r *request) describe(ctx context.Context) {
 		req.URL = new(r.url)
 	} else if len(r.config.headers) > 0 {
 		req = new(*req)
-		req.Header = wire.Header(req.Header, r.config.headers)
+		req.Header = headers.Merge(req.Header, r.config.headers)
 	}
 	r.route = describe(req, r.body.Data)
 	r.route.ReadOnly = r.route.ReadOnly && r.info.Method == http.MethodPost

@@ -13,16 +13,17 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sursa-go/sursa/internal/baseurl"
 	"github.com/sursa-go/sursa/internal/credential"
+	"github.com/sursa-go/sursa/internal/headers"
 	"github.com/sursa-go/sursa/internal/pace"
 	"github.com/sursa-go/sursa/internal/transport"
-	"github.com/sursa-go/sursa/internal/wire"
 )
 
 // engine is what all the calls of a client have in common, apart from the API key.
 type engine struct {
 	protocol   Protocol
-	address    wire.Address
+	address    baseurl.Address
 	httpClient http.Client // a copy, of which Transport, Jar and Timeout are used
 	logger     *slog.Logger
 	defaults   settings
@@ -63,16 +64,16 @@ func (e *engine) attemptTimeout(s *settings) time.Duration {
 	return s.attemptTimeout
 }
 
-func findAddress(given string, p *Protocol) (wire.Address, error) {
+func findAddress(given string, p *Protocol) (baseurl.Address, error) {
 	address := cmp.Or(given, os.Getenv(p.BaseURLEnv), p.BaseURL)
 	if address == "" {
-		return wire.Address{}, errors.New("no address: set Protocol.BaseURL or use WithBaseURL")
+		return baseurl.Address{}, errors.New("no address: set Protocol.BaseURL or use WithBaseURL")
 	}
 	name := "the base URL"
 	if given == "" && address != p.BaseURL {
 		name += " in $" + p.BaseURLEnv
 	}
-	return wire.ParseAddress(name, address, p.PathPrefix)
+	return baseurl.Parse(name, address, p.PathPrefix)
 }
 
 func findCredential(given string, p *Protocol) (*credential.Credential, error) {
@@ -92,7 +93,7 @@ type settings struct {
 	policy         RetryPolicy
 	attemptTimeout time.Duration
 	callTimeout    time.Duration // zero if there is none
-	headers        []wire.Field
+	headers        []headers.Field
 	attemptHooks   []func(context.Context, Attempt)
 	callHooks      []callHook
 }
@@ -177,19 +178,19 @@ func (c *callConfig) addFields(fields map[string]any) {
 }
 
 // checkHeaders vets what WithHeader was given. Values may be secret, so no error shows one.
-func checkHeaders(fields []wire.Field, p *Protocol, cred *credential.Credential) error {
+func checkHeaders(fields []headers.Field, p *Protocol, cred *credential.Credential) error {
 	for _, f := range fields {
 		switch {
-		case !wire.IsHeaderName(f.Name):
+		case !headers.IsName(f.Name):
 			return fmt.Errorf("WithHeader got %q, which is not a valid header name: use letters, digits and hyphens", cred.Redact(f.Name))
 		case f.Name == p.KeyHeader:
 			return fmt.Errorf("WithHeader cannot set %s: use WithIdempotencyKey", f.Name)
 		case cred.IsCarriedBy(f.Name):
 			return fmt.Errorf("WithHeader cannot set %s, which carries the API key: use WithAPIKey, or under a Transport set it on the request", f.Name)
 		// Asking for an encoding by hand stops net/http from decoding the reply.
-		case wire.IsFramingHeader(f.Name), f.Name == "Accept-Encoding" && f.Value != "identity":
+		case headers.IsFraming(f.Name), f.Name == "Accept-Encoding" && f.Value != "identity":
 			return fmt.Errorf("WithHeader cannot set %s: leave it to net/http", f.Name)
-		case !wire.IsHeaderValue(f.Value):
+		case !headers.IsValue(f.Value):
 			return fmt.Errorf("the value of header %s has a control character, such as a line end: remove it", f.Name)
 		}
 	}

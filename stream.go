@@ -11,9 +11,9 @@ import (
 	"github.com/tmaxmax/go-sse"
 
 	"github.com/sursa-go/sursa/internal/cause"
+	"github.com/sursa-go/sursa/internal/headers"
 	"github.com/sursa-go/sursa/internal/judge"
 	"github.com/sursa-go/sursa/internal/transport"
-	"github.com/sursa-go/sursa/internal/wire"
 )
 
 const (
@@ -31,7 +31,7 @@ type eventSink interface {
 }
 
 func isEventStream(resp *http.Response) bool {
-	return resp.StatusCode/100 == 2 && wire.MediaType(resp.Header) == eventStreamType
+	return resp.StatusCode/100 == 2 && headers.MediaType(resp.Header) == eventStreamType
 }
 
 // streamReader feeds a sink until it has had enough, or the stream breaks.

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/sursa-go/sursa/gen"
-	"github.com/sursa-go/sursa/internal/wire"
+	"github.com/sursa-go/sursa/internal/jsonbody"
 )
 
 // These are the error codes that Sursa documents. You can match any other too:
@@ -69,7 +69,7 @@ func decodeSursaError(e *APIError) {
 		Loc       json.RawMessage
 		Msg, Type string
 	}
-	for _, f := range wire.FirstItems[field](body.Detail, wire.MaxFieldErrors) {
+	for _, f := range jsonbody.FirstItems[field](body.Detail, jsonbody.MaxFieldErrors) {
 		if path := dotted(f.Loc); f.Msg != "" || path != "" {
 			e.Fields = append(e.Fields, FieldError{Path: path, Message: f.Msg, Type: f.Type})
 		}
@@ -79,7 +79,7 @@ func decodeSursaError(e *APIError) {
 // dotted turns ["body", "tags", 0] into "body.tags.0".
 func dotted(list json.RawMessage) string {
 	const maxDepth = 32
-	location := wire.FirstItems[json.RawMessage](list, maxDepth)
+	location := jsonbody.FirstItems[json.RawMessage](list, maxDepth)
 	parts := make([]string, len(location))
 	for i, raw := range location {
 		if json.Unmarshal(raw, &parts[i]) != nil {

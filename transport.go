@@ -5,8 +5,10 @@ import (
 	"errors"
 	"net/http"
 
+	"github.com/sursa-go/sursa/internal/content"
 	"github.com/sursa-go/sursa/internal/credential"
-	"github.com/sursa-go/sursa/internal/wire"
+	"github.com/sursa-go/sursa/internal/headers"
+	"github.com/sursa-go/sursa/internal/write"
 )
 
 // Transport is an [http.RoundTripper] that adds idempotency keys, safe retries
@@ -129,7 +131,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if tracker != nil {
 		markServed(ctx)
 		ctx = belowTrack{ctx} // a transport below must not take its own requests for the write
-		if !wire.IsReadMethod(d.Method) {
+		if !write.IsReadMethod(d.Method) {
 			d.opts, d.track = tracker.opts, tracker
 		}
 	}
@@ -150,8 +152,8 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 
 // isConversation reports whether a request may go on for as long as its reply does, so that it cannot be held or sent again.
 func isConversation(req *http.Request) bool {
-	isStream := req.GetBody == nil && req.Body != nil && req.Body != http.NoBody && wire.IsRPCStreamType(wire.MediaType(req.Header))
-	return isStream || req.Method == http.MethodConnect || wire.First(req.Header, "Upgrade") != ""
+	isStream := req.GetBody == nil && req.Body != nil && req.Body != http.NoBody && content.IsRPCStreamType(headers.MediaType(req.Header))
+	return isStream || req.Method == http.MethodConnect || headers.First(req.Header, "Upgrade") != ""
 }
 
 func closeBody(req *http.Request) {

@@ -9,8 +9,8 @@ import (
 	"reflect"
 	"unicode/utf8"
 
+	"github.com/sursa-go/sursa/internal/headers"
 	"github.com/sursa-go/sursa/internal/payload"
-	"github.com/sursa-go/sursa/internal/wire"
 )
 
 // Upload is a body for [Client.Do] that is read from a file or similar, and is
@@ -46,7 +46,7 @@ func (u Upload) payload() (payload.Body, error) {
 		return payload.Body{}, errors.New("Upload.Content is nil: pass a file, or another io.ReaderAt")
 	case u.Size < 0:
 		return payload.Body{}, errors.New("Upload.Size is negative: set it to the size of the content")
-	case !wire.IsHeaderValue(u.ContentType):
+	case !headers.IsValue(u.ContentType):
 		return payload.Body{}, errors.New("Upload.ContentType has a control character: remove it")
 	case u.Field == "" && (u.FileName != "" || len(u.Form) > 0):
 		return payload.Body{}, errors.New("the Upload has a FileName or a Form, which only a multipart body can hold: set its Field too")
@@ -58,7 +58,7 @@ func (u Upload) payload() (payload.Body, error) {
 			return payload.Body{}, fmt.Errorf("Upload.Form[%.40q] has an empty name, or text that is not valid UTF-8: name it, or convert it from its encoding", name)
 		}
 	}
-	content := wire.Upload{Content: u.Content, Size: u.Size, Multipart: wire.Multipart{
+	content := payload.Upload{Content: u.Content, Size: u.Size, Multipart: payload.Multipart{
 		Form: u.Form, Field: u.Field, FileName: cmp.Or(u.FileName, u.Field), ContentType: cmp.Or(u.ContentType, "application/octet-stream"),
 	}}
 	return payload.Body{Measure: func(ctx context.Context) (payload.Body, error) {

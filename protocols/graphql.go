@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/sursa-go/sursa"
-	"github.com/sursa-go/sursa/internal/wire"
+	"github.com/sursa-go/sursa/internal/jsonbody"
 )
 
 // GraphQL returns the rules of a GraphQL server, which has no idempotency keys.
@@ -39,7 +39,7 @@ func GraphQL(endpoint string) sursa.Protocol {
 		}
 	}
 	p.Classify = func(e *sursa.APIError) sursa.Action {
-		if e.StatusCode/100 == 4 && wire.HasField(e.Body, "data") {
+		if e.StatusCode/100 == 4 && jsonbody.HasField(e.Body, "data") {
 			return sursa.ActionFailUnknown
 		}
 		return sursa.ActionDefault
@@ -67,6 +67,6 @@ func decodeGraphQLError(e *sursa.APIError) {
 		Message    string
 		Extensions struct{ Code sursa.Code }
 	}
-	first := append(wire.FirstItems[item](e.Details, 1), item{})[0]
+	first := append(jsonbody.FirstItems[item](e.Details, 1), item{})[0]
 	e.Code, e.Message = cmp.Or(first.Extensions.Code, "graphql_error"), first.Message
 }

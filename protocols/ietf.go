@@ -7,7 +7,7 @@ import (
 	"strconv"
 
 	"github.com/sursa-go/sursa"
-	"github.com/sursa-go/sursa/internal/wire"
+	"github.com/sursa-go/sursa/internal/headers"
 )
 
 // IETF returns the rules of the IETF's draft for the Idempotency-Key header, for a
@@ -42,7 +42,7 @@ func quote(key string) string {
 }
 
 func decodeProblem(e *sursa.APIError) {
-	isProblem := wire.MediaType(e.Header) == "application/problem+json"
+	isProblem := headers.MediaType(e.Header) == "application/problem+json"
 	if e.StatusCode/100 == 2 && !isProblem {
 		return // a resource may well have a field named "type"
 	}

@@ -7,7 +7,8 @@ import (
 	"time"
 
 	"github.com/sursa-go/sursa"
-	"github.com/sursa-go/sursa/internal/wire"
+	"github.com/sursa-go/sursa/internal/headers"
+	"github.com/sursa-go/sursa/internal/netstring"
 )
 
 // Stripe returns the rules of Stripe's v1 API, where every POST takes a key for 24
@@ -40,13 +41,13 @@ func Stripe() sursa.Protocol {
 
 // describeStripe gives the account, which users store in a receipt's scope. Its form must never change.
 func describeStripe(req *http.Request, _ []byte) sursa.Route {
-	_, account := wire.Lookup(req.Header, "Stripe-Account")
-	_, context := wire.Lookup(req.Header, "Stripe-Context")
+	_, account := headers.Lookup(req.Header, "Stripe-Account")
+	_, context := headers.Lookup(req.Header, "Stripe-Context")
 	if account == "" && context == "" {
 		return sursa.Route{}
 	}
-	_, credential := wire.Lookup(req.Header, "Authorization")
-	return sursa.Route{Account: wire.Hash("stripe-account", credential, account, context)}
+	_, credential := headers.Lookup(req.Header, "Authorization")
+	return sursa.Route{Account: netstring.Hash("stripe-account", credential, account, context)}
 }
 
 type stripeError struct {

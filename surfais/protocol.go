@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/sursa-go/sursa"
-	"github.com/sursa-go/sursa/internal/wire"
+	"github.com/sursa-go/sursa/internal/jsonbody"
 	"github.com/sursa-go/sursa/surfais/gen"
 )
 
@@ -92,7 +92,7 @@ func decodeError(e *sursa.APIError) {
 	e.Code, e.Message, e.Details = sursa.Code(body.Error.Code), body.Error.Message, body.Error.Details
 	e.RequestID = cmp.Or(e.RequestID, body.RequestID)
 
-	for _, f := range wire.FirstItems[gen.FieldDetail](e.Details, wire.MaxFieldErrors) {
+	for _, f := range jsonbody.FirstItems[gen.FieldDetail](e.Details, jsonbody.MaxFieldErrors) {
 		e.Fields = append(e.Fields, sursa.FieldError{Path: f.Path, Message: f.Message, Type: f.Code})
 	}
 }

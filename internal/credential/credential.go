@@ -8,7 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sursa-go/sursa/internal/wire"
+	"github.com/sursa-go/sursa/internal/baseurl"
+	"github.com/sursa-go/sursa/internal/headers"
+	"github.com/sursa-go/sursa/internal/netstring"
 )
 
 // Credential keeps its secrets in closures, where no fmt verb can print them.
@@ -20,37 +22,37 @@ type Credential struct {
 	carriers []string               // the names of the headers that hold the key
 	secrets  func() []string        // the forms in which a server might echo it
 	apiKey   func() string          // of a Client
-	headers  func() []wire.Field    // that a Client sends it in
+	fields   func() []headers.Field // that a Client sends it in
 	isIn     func(http.Header) bool // of a Transport
 }
 
 // New returns the credential of a Client. It has no key scope until At gives it one.
 func New(apiKey string, authorize Authorizer) (*Credential, error) {
-	if !wire.IsVisibleASCII(apiKey) {
+	if !headers.IsVisibleASCII(apiKey) {
 		return nil, errors.New("the API key contains a space, a line end or a character that is not ASCII: check that it was copied correctly")
 	}
-	fields, carriers, err := authorize.headers(apiKey)
-	secrets := slices.Compact(append(secretsIn(wire.Header(nil, fields).Get("Authorization")), apiKey))
+	fields, carriers, err := authorize.fields(apiKey)
+	secrets := slices.Compact(append(secretsIn(headers.Merge(nil, fields).Get("Authorization")), apiKey))
 	return &Credential{
 		carriers: carriers,
 		secrets:  func() []string { return secrets },
 		apiKey:   func() string { return apiKey },
-		headers:  func() []wire.Field { return fields },
+		fields:   func() []headers.Field { return fields },
 	}, err
 }
 
 // At returns a copy of a Client's credential that has the key scope of an address.
-func (c Credential) At(address wire.Address) *Credential {
+func (c Credential) At(address baseurl.Address) *Credential {
 	c.KeyScope = keyScope(address, c.apiKey())
 	return &c
 }
 
 // Headers returns the headers in which a Client sends its API key.
-func (c *Credential) Headers() []wire.Field {
-	if c.headers == nil {
+func (c *Credential) Headers() []headers.Field {
+	if c.fields == nil {
 		return nil
 	}
-	return c.headers()
+	return c.fields()
 }
 
 // IsCarriedBy reports whether the header of that name holds the credential.
@@ -60,7 +62,7 @@ func (c *Credential) IsCarriedBy(name string) bool { return slices.Contains(c.ca
 func (c *Credential) Redact(text string) string {
 	if c.secrets != nil {
 		for _, secret := range c.secrets() {
-			text = wire.Redact(text, secret)
+			text = redact(text, secret)
 		}
 	}
 	return text
@@ -78,13 +80,13 @@ func secretsIn(value string) []string {
 // Users store the scopes below in receipts, so their forms must never change.
 
 // AccountScope is the key scope of an account that a protocol has named.
-func AccountScope(address wire.Address, account string) string {
-	return wire.Hash("account-scope", address.Canonical(), account)
+func AccountScope(address baseurl.Address, account string) string {
+	return netstring.Hash("account-scope", address.Canonical(), account)
 }
 
 // OwnKeyScope is the scope of a key that a request carries itself. A server keeps such keys apart from those in a header.
-func OwnKeyScope(scope string) string { return wire.Hash("own-key-scope", scope) }
+func OwnKeyScope(scope string) string { return netstring.Hash("own-key-scope", scope) }
 
-func keyScope(address wire.Address, identity ...string) string {
-	return wire.Hash("key-scope", append([]string{address.Canonical()}, identity...)...)
+func keyScope(address baseurl.Address, identity ...string) string {
+	return netstring.Hash("key-scope", append([]string{address.Canonical()}, identity...)...)
 }

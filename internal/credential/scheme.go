@@ -8,7 +8,8 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/sursa-go/sursa/internal/wire"
+	"github.com/sursa-go/sursa/internal/baseurl"
+	"github.com/sursa-go/sursa/internal/headers"
 )
 
 // Authorizer is what a protocol says about credentials.
@@ -18,19 +19,19 @@ type Authorizer struct {
 }
 
 // headers returns the headers that carry an API key, and their names with Authorization among them.
-func (a Authorizer) headers(apiKey string) (fields []wire.Field, carriers []string, err error) {
+func (a Authorizer) fields(apiKey string) (fields []headers.Field, carriers []string, err error) {
 	h := http.Header{}
 	a.Authorize(h, apiKey)
-	if !wire.IsValidHeader(h) {
+	if !headers.AreValid(h) {
 		return nil, nil, errors.New("Protocol.Authorize set a header whose name or value is not valid")
 	}
 	carriers = []string{"Authorization"}
 	for name, values := range h {
 		name = http.CanonicalHeaderKey(name)
-		fields = append(fields, wire.Field{Name: name, Value: strings.Join(values, ", ")})
+		fields = append(fields, headers.Field{Name: name, Value: strings.Join(values, ", ")})
 		carriers = append(carriers, name)
 	}
-	if slices.Contains(carriers, a.KeyHeader) || wire.IsFramingHeader(a.KeyHeader) {
+	if slices.Contains(carriers, a.KeyHeader) || headers.IsFraming(a.KeyHeader) {
 		return nil, nil, fmt.Errorf("Protocol.KeyHeader is %s, which has another use: name the header of the idempotency key", a.KeyHeader)
 	}
 	slices.Sort(carriers)
@@ -39,17 +40,17 @@ func (a Authorizer) headers(apiKey string) (fields []wire.Field, carriers []stri
 
 // Scheme finds the credential in a request that another client has authorized. It is safe for concurrent use.
 type Scheme struct {
-	address  wire.Address
+	address  baseurl.Address
 	carriers []string
-	patterns []wire.Field               // what Authorize makes of the placeholder
+	patterns []headers.Field            // what Authorize makes of the placeholder
 	last     atomic.Pointer[Credential] // most requests carry the same one as the last
 }
 
 const placeholder = "sursa-placeholder-key"
 
 // NewScheme returns the scheme of the API at an address.
-func NewScheme(authorize Authorizer, address wire.Address) (*Scheme, error) {
-	patterns, carriers, err := authorize.headers(placeholder)
+func NewScheme(authorize Authorizer, address baseurl.Address) (*Scheme, error) {
+	patterns, carriers, err := authorize.fields(placeholder)
 	return &Scheme{address: address, carriers: carriers, patterns: patterns}, err
 }
 
@@ -67,7 +68,7 @@ func (s *Scheme) read(h http.Header) *Credential {
 	values := make([]string, len(s.carriers))
 	var secrets, present []string
 	for i, name := range s.carriers {
-		_, values[i] = wire.Lookup(h, name)
+		_, values[i] = headers.Lookup(h, name)
 		if values[i] != "" {
 			secrets = append(secrets, secretsIn(values[i])...)
 			present = append(present, name, values[i])
@@ -81,7 +82,7 @@ func (s *Scheme) read(h http.Header) *Credential {
 	}
 	isIn := func(h http.Header) bool {
 		for i, name := range s.carriers {
-			if _, value := wire.Lookup(h, name); value != values[i] {
+			if _, value := headers.Lookup(h, name); value != values[i] {
 				return false
 			}
 		}

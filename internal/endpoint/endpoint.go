@@ -6,8 +6,8 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/sursa-go/sursa/internal/jsonbody"
 	"github.com/sursa-go/sursa/internal/judge"
-	"github.com/sursa-go/sursa/internal/wire"
 )
 
 // Request describes one call.
@@ -48,7 +48,7 @@ func List[P, T, O any](ctx context.Context, send Sender[O], req Request, items f
 		list := items(out)
 		if *list == nil {
 			*list = []T{}
-			return Require("items", wire.HasField(body, "items"))
+			return Require("items", jsonbody.HasField(body, "items"))
 		}
 		for i := range *list {
 			if err := check(&(*list)[i]); err != nil {

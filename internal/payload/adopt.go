@@ -9,7 +9,7 @@ import (
 	"io"
 	"net/http"
 
-	"github.com/sursa-go/sursa/internal/wire"
+	"github.com/sursa-go/sursa/internal/content"
 )
 
 // Adopt takes over the body of another client's request. It holds a small body in memory, and a
@@ -21,7 +21,7 @@ func Adopt(ctx context.Context, from *http.Request) (Body, error) {
 	}
 	limit := int64(HeldSize)
 	if from.GetBody == nil {
-		limit = wire.MaxBodySize
+		limit = content.MaxSize
 		if rewind, left := rewinder(from.Body); rewind != nil && max(left, from.ContentLength) > limit {
 			return Body{Size: cmp.Or(from.ContentLength, left), Stream: adoptStream(from.Body, nil, rewind, trusted)}, nil
 		}
@@ -55,11 +55,11 @@ func readStart(ctx context.Context, from *http.Request, limit int64) (data []byt
 		return nil, false, nil
 	}
 	if ctx.Done() == nil {
-		data, err = wire.ReadUpTo(from.Body, from.ContentLength, limit+1)
+		data, err = content.ReadUpTo(from.Body, from.ContentLength, limit+1)
 		return data, false, err
 	}
 	stop := context.AfterFunc(ctx, func() { _ = from.Body.Close() })
-	data, err = wire.ReadUpTo(contextReader{ctx, from.Body}, from.ContentLength, limit+1)
+	data, err = content.ReadUpTo(contextReader{ctx, from.Body}, from.ContentLength, limit+1)
 	if !stop() {
 		return nil, true, ctx.Err()
 	}

@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/baseurl"
 	"github.com/sursa-go/sursa/internal/endpoint"
 	"github.com/sursa-go/sursa/internal/judge"
-	"github.com/sursa-go/sursa/internal/wire"
 )
 
 // Write is a request whose bytes were fixed when it was queued.
@@ -63,6 +63,6 @@ func Operation(client *sursa.Client, w Write) string {
 // CheckPath returns an error if a client would refuse the path under every protocol.
 func CheckPath(path string) error {
 	path, query, _ := strings.Cut(path, "?")
-	_, err := wire.Address{}.Join(path, query)
+	_, err := baseurl.Address{}.Join(path, query)
 	return err
 }

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sursa-go/sursa/internal/wire"
+	"github.com/sursa-go/sursa/internal/content"
 )
 
 // Body is a response's body that outlives its attempt. It keeps the attempt's
@@ -50,12 +50,12 @@ func (b *Body) Screen(wait time.Duration, rejection error) error {
 	header := b.header.Clone() // the caller may change its own
 	go func() {
 		defer close(b.screened)
-		page, sure := wire.StartsPage(b.start, header, false)
+		page, sure := content.StartsPage(b.start, header, false)
 		for buf := make([]byte, 4096); b.err == nil && !sure; {
 			var n int
 			n, b.err = b.read(buf)
 			b.start = append(b.start, buf[:n]...)
-			page, sure = wire.StartsPage(b.start, header, b.err != nil || int64(len(b.start)) == b.length)
+			page, sure = content.StartsPage(b.start, header, b.err != nil || int64(len(b.start)) == b.length)
 		}
 		if page {
 			b.start, b.err, b.rejection = nil, rejection, rejection

@@ -1,9 +1,11 @@
-package wire
+package content
 
 import (
 	"bytes"
 	"net/http"
 	"strings"
+
+	"github.com/sursa-go/sursa/internal/headers"
 )
 
 // IsHTML reports whether a body is an HTML document by its bytes alone.
@@ -45,7 +47,7 @@ func startsPage(start []byte, h http.Header, isWhole bool) (page, sure bool) {
 		return false, isWhole || !bytes.HasPrefix([]byte(byteOrderMark), text)
 	case IsHTML(text):
 		return true, true
-	case !IsPageType(MediaType(h)):
+	case !IsPageType(headers.MediaType(h)):
 		return false, isWhole || len(text) >= longestTag
 	}
 	doc := readXML(text)

@@ -1,6 +1,5 @@
-// Package wire holds the rules of the text that goes over HTTP: addresses,
-// headers, Retry-After and JSON. It knows nothing of calls or retries.
-package wire
+// Package baseurl reads an API's address, and says which URLs are under it.
+package baseurl
 
 import (
 	"cmp"
@@ -8,6 +7,8 @@ import (
 	"fmt"
 	"net/url"
 	"strings"
+
+	"github.com/sursa-go/sursa/internal/headers"
 )
 
 // Address is where an API's requests go.
@@ -19,9 +20,9 @@ type Address struct {
 	prefix       string // what every route starts with, such as "/v1"
 }
 
-// ParseAddress reads a base URL, which may end in the routes' prefix. An error
+// Parse reads a base URL, which may end in the routes' prefix. An error
 // calls the URL by name and never repeats it, since it may hold a password.
-func ParseAddress(name, text, prefix string) (Address, error) {
+func Parse(name, text, prefix string) (Address, error) {
 	u, err := url.Parse(strings.TrimSpace(text))
 	switch {
 	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "":
@@ -68,7 +69,7 @@ func (a Address) Join(path, query string) (url.URL, error) {
 	if strings.Contains(path, "//") {
 		return url.URL{}, errors.New("the path has an empty segment: check the IDs in it")
 	}
-	if !IsVisibleASCII(query) || strings.Contains(query, "#") {
+	if !headers.IsVisibleASCII(query) || strings.Contains(query, "#") {
 		return url.URL{}, errors.New("the query is not escaped: build it with url.Values")
 	}
 

@@ -1,4 +1,6 @@
-package wire
+// Package headers builds and checks the headers of a request, and reads the waits
+// that the headers of a reply ask for.
+package headers
 
 import (
 	"net/http"
@@ -9,9 +11,9 @@ import (
 // Field is one header. Its name is in canonical form.
 type Field struct{ Name, Value string }
 
-// Header returns a copy of base with the fields set. A later field replaces an
+// Merge returns a copy of base with the fields set. A later field replaces an
 // earlier one with the same name, and a field with no name is left out.
-func Header(base http.Header, lists ...[]Field) http.Header {
+func Merge(base http.Header, lists ...[]Field) http.Header {
 	count := len(base)
 	for _, fields := range lists {
 		count += len(fields)
@@ -59,28 +61,28 @@ func MediaType(h http.Header) string {
 	return strings.ToLower(strings.TrimSpace(mediaType))
 }
 
-// IsValidHeader reports whether net/http would send every name and value.
-func IsValidHeader(h http.Header) bool {
+// AreValid reports whether net/http would send every name and value.
+func AreValid(h http.Header) bool {
 	for name, values := range h {
-		if !IsHeaderName(name) || !IsHeaderValue(strings.Join(values, "")) {
+		if !IsName(name) || !IsValue(strings.Join(values, "")) {
 			return false
 		}
 	}
 	return true
 }
 
-// IsFramingHeader reports whether net/http sets the header itself, to address and delimit a request.
-func IsFramingHeader(name string) bool {
+// IsFraming reports whether net/http sets the header itself, to address and delimit a request.
+func IsFraming(name string) bool {
 	return name == "Host" || name == "Content-Length" || name == "Transfer-Encoding"
 }
 
-// IsHeaderName reports whether s may be the name of a header.
-func IsHeaderName(s string) bool {
+// IsName reports whether s may be the name of a header.
+func IsName(s string) bool {
 	return s != "" && IsVisibleASCII(s) && !strings.ContainsAny(s, `"(),/:;<=>?@[\]{}`)
 }
 
-// IsHeaderValue reports whether s may be the value of a header.
-func IsHeaderValue(s string) bool {
+// IsValue reports whether s may be the value of a header.
+func IsValue(s string) bool {
 	for _, c := range []byte(s) {
 		if c < ' ' && c != '\t' || c == 0x7f {
 			return false
@@ -92,14 +94,4 @@ func IsHeaderValue(s string) bool {
 // IsVisibleASCII reports whether s has only printable ASCII characters, and no space.
 func IsVisibleASCII(s string) bool {
 	return !strings.ContainsFunc(s, func(r rune) bool { return r <= ' ' || r > '~' })
-}
-
-// IsWriteMethod reports whether the method is POST, PUT, PATCH or DELETE.
-func IsWriteMethod(m string) bool {
-	return m == http.MethodPost || m == http.MethodPut || m == http.MethodPatch || m == http.MethodDelete
-}
-
-// IsReadMethod reports whether the method is GET, HEAD or OPTIONS.
-func IsReadMethod(m string) bool {
-	return m == http.MethodGet || m == http.MethodHead || m == http.MethodOptions
 }

@@ -1,4 +1,4 @@
-package wire
+package credential
 
 import (
 	"net/http"
@@ -12,9 +12,9 @@ const minSecretLength = 8
 
 const redacted = "[redacted]"
 
-// Redact removes a secret from text that came from outside. It also finds the
+// redact removes a secret from text that came from outside. It also finds the
 // secret when some of its characters are escaped as in JSON or in a URL.
-func Redact(text, secret string) string {
+func redact(text, secret string) string {
 	if len(secret) < minSecretLength || len(text) < len(secret) {
 		return text
 	}
@@ -67,20 +67,20 @@ func spells(text string, c byte) int {
 	return 0
 }
 
-// RedactHeader returns a copy of h with redact applied to each value, or h itself if that changes nothing.
-func RedactHeader(h http.Header, redact func(string) string) http.Header {
+// RedactHeader returns a copy of h without the credential, or h itself if that is not in it.
+func (c *Credential) RedactHeader(h http.Header) http.Header {
 	for _, values := range h {
-		if slices.ContainsFunc(values, func(v string) bool { return redact(v) != v }) {
-			return redactAll(h.Clone(), redact)
+		if slices.ContainsFunc(values, func(v string) bool { return c.Redact(v) != v }) {
+			return c.redactAll(h.Clone())
 		}
 	}
 	return h
 }
 
-func redactAll(h http.Header, redact func(string) string) http.Header {
+func (c *Credential) redactAll(h http.Header) http.Header {
 	for _, values := range h {
 		for i, v := range values {
-			values[i] = redact(v)
+			values[i] = c.Redact(v)
 		}
 	}
 	return h

@@ -1,4 +1,6 @@
-package wire
+// Package jsonbody catches what encoding/json would silently get wrong: damaged text,
+// a reader that becomes "{}", and a small reply that takes a lot of memory.
+package jsonbody
 
 import (
 	"bytes"

@@ -1,4 +1,4 @@
-package wire
+package payload
 
 import (
 	"crypto/sha256"

@@ -1,4 +1,6 @@
-package wire
+// Package content reads a body within a limit, and says what kind of thing it is,
+// such as an API's document or a gateway's page.
+package content
 
 import (
 	"bytes"
@@ -7,23 +9,25 @@ import (
 	"io"
 	"net/http"
 	"strings"
+
+	"github.com/sursa-go/sursa/internal/headers"
 )
 
-// MaxBodySize is the largest body that the SDK holds in memory.
-const MaxBodySize = 32 << 20
+// MaxSize is the largest body that the SDK holds in memory.
+const MaxSize = 32 << 20
 
-// ErrBodyTooLarge is a body over MaxBodySize.
-var ErrBodyTooLarge = errors.New("the body is over the limit of 32 MiB")
+// ErrTooLarge is a body over MaxSize.
+var ErrTooLarge = errors.New("the body is over the limit of 32 MiB")
 
-// ReadBody reads a body whose declared length is given, or is not positive if
+// Read reads a body whose declared length is given, or is not positive if
 // unknown. The limit applies to the inflated size, since net/http inflates as it is read.
-func ReadBody(r io.Reader, length int64) ([]byte, error) {
-	if length > MaxBodySize {
-		return nil, ErrBodyTooLarge
+func Read(r io.Reader, length int64) ([]byte, error) {
+	if length > MaxSize {
+		return nil, ErrTooLarge
 	}
-	body, err := ReadUpTo(r, length, MaxBodySize+1)
-	if len(body) > MaxBodySize {
-		return nil, ErrBodyTooLarge
+	body, err := ReadUpTo(r, length, MaxSize+1)
+	if len(body) > MaxSize {
+		return nil, ErrTooLarge
 	}
 	return body, err
 }
@@ -47,7 +51,7 @@ func ReadUpTo(r io.Reader, length, limit int64) ([]byte, error) {
 	return append(body, rest...), err
 }
 
-// Inflate returns as much of a body as can be inflated, up to a byte over MaxBodySize. net/http
+// Inflate returns as much of a body as can be inflated, up to a byte over MaxSize. net/http
 // leaves a body compressed if the request asked for gzip by hand.
 func Inflate(body []byte, h http.Header) []byte {
 	if !isGzip(h) {
@@ -64,11 +68,13 @@ func inflate(body []byte) []byte {
 	} else if err != nil {
 		return nil
 	}
-	plain, _ := ReadUpTo(r, 0, MaxBodySize+1)
+	plain, _ := ReadUpTo(r, 0, MaxSize+1)
 	return plain
 }
 
-func isGzip(h http.Header) bool { return strings.EqualFold(First(h, "Content-Encoding"), "gzip") }
+func isGzip(h http.Header) bool {
+	return strings.EqualFold(headers.First(h, "Content-Encoding"), "gzip")
+}
 
 // MayHaveBody reports whether a reply can have a body at all. If it cannot, its Content-Length describes another reply's.
 func MayHaveBody(method string, status int) bool {

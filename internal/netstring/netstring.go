@@ -1,4 +1,5 @@
-package wire
+// Package netstring hashes a list of strings so that no two lists give the same input.
+package netstring
 
 import (
 	"crypto/sha256"

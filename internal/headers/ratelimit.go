@@ -1,4 +1,4 @@
-package wire
+package headers
 
 import (
 	"net/http"
