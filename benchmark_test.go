@@ -52,4 +52,7 @@ func benchmarkCreate(b *testing.B, text string) {
 		return testkit.CreateByHand(ctx, plain, req)
 	})
 	run("transport", func() error { return testkit.CreateByHand(context.Background(), above, req) })
+	run("track", func() error {
+		return sursa.Track(context.Background(), func(ctx context.Context) error { return testkit.CreateByHand(ctx, above, req) })
+	})
 }

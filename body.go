@@ -2,66 +2,18 @@ package sursa
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 
-	"github.com/sursa-go/sursa/internal/cause"
 	"github.com/sursa-go/sursa/internal/headers"
 	"github.com/sursa-go/sursa/internal/jsonbody"
-	"github.com/sursa-go/sursa/internal/judge"
 	"github.com/sursa-go/sursa/internal/payload"
-	"github.com/sursa-go/sursa/internal/write"
 )
 
 const jsonType = "application/json"
-
-// setBody encodes the body of a Client's request, or takes over that of a Transport's.
-func (r *request) setBody(ctx context.Context, d *description) (err error) {
-	upload, isUpload := d.Body.(Upload)
-	if pointer, ok := d.Body.(*Upload); ok && pointer != nil {
-		upload, isUpload = *pointer, true
-	}
-	switch {
-	case d.adopted != nil:
-		return r.adoptBody(ctx)
-	case isUpload && len(r.config.extraFields) == 0:
-		r.body, err = upload.payload()
-		return err
-	case d.KeyField != "":
-		r.config.addFields(map[string]any{d.KeyField: r.keyForBody()}) // last, so that it wins
-	}
-	body, err := encodeBody(d.Body)
-	if err == nil && len(r.config.extraFields) > 0 {
-		body, err = r.withExtraFields(d.Body, body)
-	}
-	r.body = payload.Body{ContentType: body.ContentType, Size: int64(len(body.Data)), Data: body.Data}
-	return err
-}
-
-func (r *request) adoptBody(ctx context.Context) (err error) {
-	ctx, cancel := r.withTimeout(ctx)
-	defer cancel()
-	r.body, err = payload.Adopt(ctx, r.adopted)
-	if err != nil && ctx.Err() != nil { // which is no fault of the request
-		r.refusal, r.refusedFor = cause.OfContext(ctx), judge.ForNow
-	}
-	return err
-}
-
-func (r *request) withExtraFields(in any, body RawBody) (RawBody, error) {
-	switch in.(type) {
-	case RawBody, *RawBody:
-		return body, errors.New("WithExtraFields cannot change a RawBody: put the fields in its Data")
-	case nil:
-		if write.IsReadMethod(r.info.Method) || r.info.Method == http.MethodDelete {
-			return body, errors.New("WithExtraFields needs a JSON body, and this call has none: use Do to add to the query")
-		}
-	}
-	return mergeFields(body, r.config.extraFields)
-}
 
 // RawBody is a request body that [Client.Do] sends without encoding it.
 type RawBody struct {
@@ -76,9 +28,63 @@ type RawBody struct {
 func JSONBody(v any) (RawBody, error) {
 	body, err := encodeBody(v)
 	if err != nil {
-		return RawBody{}, libraryError(invalid(err))
+		return RawBody{}, setUpError(err)
 	}
 	return body, nil
+}
+
+// Upload is a body for [Client.Do] that is read from a file or similar, and is
+// never held in memory. It is sent with a Content-Length. Its bytes are the
+// same on every attempt, in every process and in every release, so a restarted
+// job can send it again under the same idempotency key.
+//
+// While an upload is being sent, the attempt timeout counts only the time in
+// which it makes no progress. If the content cannot be read, or is shorter than
+// Size, the call fails without a retry.
+type Upload struct {
+	// Content is read from its start, once for each attempt. It is typically an
+	// *os.File. It must not change during the call, and the SDK does not close it.
+	// It is not read once the call has returned.
+	Content io.ReaderAt
+	// Size is the number of bytes to send. It may be zero only if Content is empty.
+	Size int64
+	// ContentType describes Content. The default is application/octet-stream.
+	ContentType string
+
+	// If Field is set, the body is multipart/form-data. It has the values of
+	// Form, sorted by name, and then Content as a file in that field. FileName
+	// defaults to Field. Content is then read one extra time before the first
+	// attempt, to compute the boundary.
+	Field, FileName string
+	Form            map[string]string
+}
+
+// makeBody encodes the body of a Client's request, with any extra fields.
+func makeBody(method string, in any, fields map[string]any) (payload.Body, error) {
+	upload, isUpload := in.(Upload)
+	if pointer, ok := in.(*Upload); ok && pointer != nil {
+		upload, isUpload = *pointer, true
+	}
+	if isUpload && len(fields) == 0 {
+		return payload.Upload(upload).Body()
+	}
+	body, err := encodeBody(in)
+	if err == nil && len(fields) > 0 {
+		body, err = withExtraFields(method, in, body, fields)
+	}
+	return payload.Body{ContentType: body.ContentType, Size: int64(len(body.Data)), Data: body.Data}, err
+}
+
+func withExtraFields(method string, in any, body RawBody, fields map[string]any) (RawBody, error) {
+	switch in.(type) {
+	case RawBody, *RawBody:
+		return body, errors.New("WithExtraFields cannot change a RawBody: put the fields in its Data")
+	case nil:
+		if headers.IsReadMethod(method) || method == http.MethodDelete {
+			return body, errors.New("WithExtraFields needs a JSON body, and this call has none: use Do to add to the query")
+		}
+	}
+	return mergeFields(body, fields)
 }
 
 func encodeBody(in any) (RawBody, error) {

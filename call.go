@@ -3,24 +3,71 @@ package sursa
 import (
 	"context"
 	"errors"
+	"log/slog"
+	"net/http"
+	"sync"
 	"time"
 
 	"github.com/sursa-go/sursa/internal/backoff"
+	"github.com/sursa-go/sursa/internal/baseurl"
 	"github.com/sursa-go/sursa/internal/cause"
 	"github.com/sursa-go/sursa/internal/credential"
 	"github.com/sursa-go/sursa/internal/judge"
 	"github.com/sursa-go/sursa/internal/pace"
+	"github.com/sursa-go/sursa/internal/transport"
+	"github.com/sursa-go/sursa/internal/write"
 )
+
+// engine is what all the calls of one API have in common, apart from the API key.
+type engine struct {
+	protocol   Protocol
+	address    baseurl.Address
+	httpClient http.Client // a copy, of which the round tripper, Jar and Timeout are used
+	logger     *slog.Logger
+	defaults   settings
+	pacer      *pace.Pacer // nil if pacing is off
+	calls      *sync.Pool  // of *call, which is large enough for its allocation to slow a small call by a sixth
+}
+
+// do makes one call, with all its attempts. Nothing that it returns points into the call.
+func (e *engine) do(ctx context.Context, cred *credential.Credential, from source, opts []CallOption) (res result, err error) {
+	c, ok := e.calls.Get().(*call)
+	if !ok {
+		c = new(call)
+		c.loop = newLoop(c.step)
+	}
+	defer func() {
+		if c.reply.handover == nil {
+			c.req.body.Stream.End() // in case the protocol panicked before the call began
+		}
+		*c = call{loop: c.loop}
+		e.calls.Put(c)
+	}()
+	c.req.engine, c.req.credential, c.req.source = e, cred, from
+	c.req.build(ctx, opts)
+	c.holder = from.holder(ctx, &c.req)
+	c.req.info.Operation = c.req.name()
+
+	var hooks openHooks
+	panicked := true
+	defer func() { res, err = c.end(ctx, hooks, panicked) }() // even if the caller's own code panics inside the call
+	ctx = hooks.begin(ctx, &c.req)
+	if c.open(ctx) {
+		c.retry(ctx)
+	}
+	panicked = false
+	return res, err
+}
 
 // call is one logical call, from its request to its error. One goroutine owns it.
 type call struct {
-	loop *loop
-	req  request
-	key  string // of the next attempt; only ActionRetryNewKey makes it differ from the request's
+	loop   *loop
+	req    request
+	holder holder
 
-	ledger    judge.Ledger
-	firstSent time.Time
-	response  Response
+	opened   bool
+	record   write.Record
+	response Response
 
 	// These say why the call failed.
 	causes    cause.History
@@ -41,115 +88,40 @@ type call struct {
 	verdict judge.Verdict
 }
 
-// newCall returns a call whose request is yet to be built.
-func (e *engine) newCall(cred *credential.Credential) *call {
-	c, ok := e.calls.Get().(*call)
-	if !ok {
-		c = new(call)
-		c.loop = newLoop(c.step)
-	}
-	c.req.engine, c.req.credential = e, cred
-	return c
+// result is what came of a call.
+type result struct {
+	info     Call
+	record   write.Record
+	key      string // of the first attempt
+	attempts int
+	cause    error // every reason for its failure, or nil after a success
+
+	http     *http.Response      // the last reply, if it is whole and would not mislead
+	handover *transport.Handover // its body, if that is still arriving
 }
 
-// recycle takes back a call that has ended. Nothing that outlives a call, such as its error or a send,
-// points into it. A call is large, and allocating each one would make a small call a sixth slower.
-func (c *call) recycle() {
-	calls := c.req.engine.calls
-	if c.reply.handedOver == nil {
-		c.req.body.Stream.End() // in case the call never ran
+// open takes the write's record from its holder, and reports whether the first attempt may be made.
+func (c *call) open(ctx context.Context) bool {
+	c.req.measure(ctx)
+	var refusal error
+	c.record, refusal = c.holder.open(ctx, &c.req)
+	c.opened, c.response.IdempotencyKey = true, c.record.Sending
+	if refusal != nil {
+		c.stop(refusal)
 	}
-	*c = call{loop: c.loop}
-	calls.Put(c)
+	return refusal == nil
 }
 
-// run makes the call inside its hooks, and says what came of it.
-func (c *call) run(ctx context.Context) (err error) {
-	c.key, c.response.IdempotencyKey = c.req.key, c.req.key
-	c.ledger, c.firstSent = c.req.receipt.ledger(c.req.kind), c.req.receipt.FirstSent
-
-	var open openCall
-	panicked := true
-	defer func() { err = c.end(ctx, open, panicked) }() // even if the caller's own code panics inside the call
-	ctx = open.begin(ctx, &c.req)
-	if stream := c.req.body.Stream; stream != nil {
-		open.unwatch = stream.Watch(ctx)
-	}
-	if c.prepare(ctx) {
-		c.retry(ctx)
-	}
-	panicked = false
-	return nil
-}
-
-// prepare does what may take long before the first attempt, and reports whether that attempt may be made.
-func (c *call) prepare(ctx context.Context) bool {
-	if c.req.refusal != nil {
-		c.stop(c.req.refusal, c.req.refusedFor)
-		return false
-	}
-	var err error
-	if measure := c.req.body.Measure; measure != nil {
-		c.req.body, err = measure(ctx)
-	}
-	switch {
-	case err != nil && ctx.Err() != nil:
-		c.stop(cause.OfContext(ctx), judge.ForNow)
-	case err != nil:
-		c.stop(invalid(err), judge.ForGood)
-	default:
-		c.stop(c.saveReceipt(ctx), judge.ForGood)
-	}
-	return c.stopped == nil
-}
-
-func (c *call) stop(reason error, stop judge.Stop) {
+// stop ends the call for a reason that is no send's.
+func (c *call) stop(reason error) {
 	c.stopped = reason
-	c.ledger.Stop(stop)
+	c.record.Ledger.Stop(cause.IsTemporary(reason))
 }
 
-var errPanicked = errors.New("the call was ended by a panic")
-
-// end reports the call. If its reply's body was handed over, the call stays open until that ends.
-func (c *call) end(ctx context.Context, open openCall, panicked bool) error {
-	switch {
-	case panicked && c.response.Attempts > 0 && !c.ledger.Succeeded(): // perhaps in the middle of a send
-		c.record(finding{fault: errPanicked}, judge.Judge(judge.Send{Fault: judge.InCaller}))
-	case panicked:
-		c.stop(errPanicked, judge.ForGood)
-	}
-	if into := c.req.config.responseInto; into != nil {
-		*into = c.response
-	}
-	if !c.ledger.Succeeded() {
-		err := c.failure(c.ledger, c.cause())
-		if c.req.track != nil && !panicked {
-			c.req.body.Stream.Finish(ctx) // so that Track will know the request if it comes again
-		}
-		c.req.reportFailure(ctx, err, c.skipped)
-		open.err = err
-	}
-
-	open.response, open.body = c.response, c.req.body.Stream
-	body := c.reply.handedOver
-	if body == nil {
-		open.close()
-		return open.err
-	}
-	body.OnEnd(open.close)
-	if panicked {
-		_ = body.Close()
-	}
-	return open.err
-}
-
-// record adds an attempt to what is known of the call.
-func (c *call) record(f finding, v judge.Verdict) {
+// add enters an attempt in what is known of the call.
+func (c *call) add(f finding, v judge.Verdict) {
 	c.found, c.verdict = f, v
-	c.ledger.Add(v)
-	if c.firstSent.IsZero() || c.attempt.Start.Before(c.firstSent) {
-		c.firstSent = c.attempt.Start
-	}
+	c.record.Add(v, c.attempt.Start)
 	switch {
 	case f.streamed && v.Next == judge.Fail: // a stream's final error is the only one that a caller should match
 		c.causes, c.midStream = cause.History{}, false
@@ -164,11 +136,59 @@ func (c *call) record(f finding, v judge.Verdict) {
 	c.causes.Add(f.replyErr(), f.fault)
 }
 
+var errPanicked = errors.New("the call was ended by a panic")
+
+// end gives the record back and reports the call. If the reply's body is still arriving, the hooks stay open until it ends.
+func (c *call) end(ctx context.Context, hooks openHooks, panicked bool) (result, error) {
+	if panicked {
+		c.notePanic(ctx)
+	}
+	if into := c.req.config.responseInto; into != nil {
+		*into = c.response
+	}
+	res := result{
+		info: c.req.info, record: c.record, key: c.response.IdempotencyKey, attempts: c.response.Attempts,
+		cause: c.cause(), handover: c.reply.handover,
+	}
+	if c.found.fault == nil && !c.verdict.Misleads {
+		res.http = c.reply.http
+	}
+	c.holder.close(ctx, &res)
+	if res.cause != nil {
+		err := res.failure()
+		c.req.reportFailure(ctx, err, c.skipped)
+		hooks.err = err
+	}
+
+	hooks.response, hooks.body = c.response, c.req.body.Stream
+	if res.handover == nil {
+		hooks.close()
+		return res, hooks.err
+	}
+	res.handover.OnEnd(hooks.close)
+	if panicked {
+		_ = res.handover.Close()
+	}
+	return res, hooks.err
+}
+
+func (c *call) notePanic(ctx context.Context) {
+	switch {
+	case !c.opened: // the error must still tell of earlier sends
+		c.req.refusal = errPanicked
+		c.open(ctx)
+	case c.response.Attempts > 0 && !c.record.Ledger.Succeeded(): // perhaps in the middle of a send
+		c.add(finding{fault: errPanicked}, judge.Judge(judge.Send{Fault: judge.InCaller}))
+	default:
+		c.stop(errPanicked)
+	}
+}
+
 var errSkipped = errors.New("retries were skipped, since the server seems to be down")
 
 // cause returns every reason for the call's failure, the latest first. It is nil after a success.
 func (c *call) cause() error {
-	if c.ledger.Succeeded() {
+	if c.record.Ledger.Succeeded() {
 		return nil
 	}
 	err := cause.Join(c.stopped, c.causes.Err())
@@ -179,15 +199,4 @@ func (c *call) cause() error {
 		return cause.Join(ErrStreamIncomplete, err)
 	}
 	return err
-}
-
-// receipt is the one that a ledger gives the call's write.
-func (c *call) receipt(ledger judge.Ledger) Receipt { return c.req.receipt.after(ledger, c.firstSent) }
-
-// failure describes the call. The ledger is its own, or that of its Track.
-func (c *call) failure(ledger judge.Ledger, reason error) *CallError {
-	e := newCallError(c.req.info, ledger, reason)
-	e.IdempotencyKey, e.Receipt, e.Attempts = c.req.key, c.receipt(ledger), c.response.Attempts
-	e.alone = c.req.kind.Key == judge.GivenKey && c.req.config.receipt.isZero()
-	return e
 }

@@ -5,50 +5,44 @@ import (
 	"iter"
 
 	"github.com/sursa-go/sursa/gen"
-	"github.com/sursa-go/sursa/internal/endpoint"
 	"github.com/sursa-go/sursa/internal/routes"
 )
 
-// Card is one piece of content that Sursa stores for you. Sursa's documentation
-// does not confirm these fields:
+// Card is one piece of content that Sursa stores for you. Its fields are assumed:
 //
 //	ID, Title, BodyMarkdown, ExternalID, Status string
 //	Metadata                                    Metadata
 //	CreatedAt, UpdatedAt                        Timestamp
 type Card = gen.Card
 
-// CreateTextCardRequest describes a new card. Sursa's documentation does not
-// confirm the two optional fields.
+// CreateTextCardRequest describes a new card. The optional fields are assumed.
 //
 //	Title, BodyMarkdown string
 //	ExternalID          string   // optional: your own ID, which no other card may have
 //	Metadata            Metadata // optional
 type CreateTextCardRequest = gen.CreateTextCardRequest
 
-// UpsertCardRequest holds the whole content of a card. Sursa's documentation
-// does not confirm these fields:
+// UpsertCardRequest holds the whole content of a card. Its fields are assumed:
 //
 //	Title, BodyMarkdown string
 //	Metadata            Metadata // optional
 type UpsertCardRequest = gen.UpsertCardRequest
 
 // UpdateCardRequest changes the fields that are not nil, and leaves the others
-// as they are. Sursa's documentation does not confirm these fields:
+// as they are. Its fields are assumed:
 //
 //	Title, BodyMarkdown *string                   // such as new("Refunds")
 //	ExternalID          nullable.Nullable[string] // null clears it
 //	Metadata            Metadata                  // sent even if empty
 type UpdateCardRequest = gen.UpdateCardRequest
 
-// ListCardsParams selects a page of cards. Sursa's documentation does not
-// confirm Limit.
+// ListCardsParams selects a page of cards. Limit is assumed.
 //
 //	Cursor string // optional: the NextCursor of the previous page
 //	Limit  int    // optional: the largest number of cards on a page
 type ListCardsParams = gen.ListCardsParams
 
-// CardPage is one page of cards. Sursa's documentation does not confirm these
-// fields:
+// CardPage is one page of cards. Its fields are assumed:
 //
 //	Items      []Card
 //	NextCursor string // empty on the last page
@@ -69,65 +63,51 @@ type Timestamp = gen.Timestamp
 type CardService struct{ client *Client }
 
 // CreateText creates a card from Markdown. All its attempts use one idempotency
-// key, so a retry does not create a second card. Sursa's documentation does not
-// confirm the fields of the reply.
+// key, so a retry does not create a second card. The reply's fields are assumed.
 func (s *CardService) CreateText(ctx context.Context, req CreateTextCardRequest, opts ...CallOption) (*Card, error) {
-	return endpoint.Call(ctx, clientOf(s).send, endpoint.Request{
-		Name: "Cards.CreateText", Route: routes.CreateTextCard(), Body: req,
-	}, checkCard, opts)
+	return fetch(ctx, clientOf(s), routes.CreateTextCard(), req, checkCard, opts)
 }
 
 // UpsertByExternalID creates or replaces the card that has your own ID. It
 // needs no idempotency key and is safe to repeat at any time, so use it to keep
-// records in sync. Sursa's documentation does not confirm the fields of the
-// request or the reply.
+// records in sync. The fields are assumed.
 func (s *CardService) UpsertByExternalID(ctx context.Context, externalID string, req UpsertCardRequest, opts ...CallOption) (*Card, error) {
-	return endpoint.Call(ctx, clientOf(s).send, endpoint.Request{
-		Name: "Cards.UpsertByExternalID", Route: routes.UpsertCard(externalID), Body: req,
-	}, checkCard, opts)
+	return fetch(ctx, clientOf(s), routes.UpsertCard(externalID), req, checkCard, opts)
 }
 
 // Get returns a card. If there is no such card, the error matches
-// [ErrNotFound]. Sursa's documentation does not confirm this route.
+// [ErrNotFound]. The route is assumed.
 func (s *CardService) Get(ctx context.Context, id string, opts ...CallOption) (*Card, error) {
-	return endpoint.Call(ctx, clientOf(s).send, endpoint.Request{
-		Name: "Cards.Get", Route: routes.GetCard(id),
-	}, checkCard, opts)
+	return fetch(ctx, clientOf(s), routes.GetCard(id), nil, checkCard, opts)
 }
 
 // Update changes some fields of a card. It is sent with an idempotency key, so
-// a retry does not make the change twice. Sursa's documentation does not
-// confirm this route.
+// a retry does not make the change twice. The route is assumed.
 func (s *CardService) Update(ctx context.Context, id string, req UpdateCardRequest, opts ...CallOption) (*Card, error) {
-	return endpoint.Call(ctx, clientOf(s).send, endpoint.Request{
-		Name: "Cards.Update", Route: routes.UpdateCard(id), Body: req,
-	}, checkCard, opts)
+	return fetch(ctx, clientOf(s), routes.UpdateCard(id), req, checkCard, opts)
 }
 
 // Delete deletes a card. If there is no such card, the error matches
 // [ErrNotFound]. If an earlier attempt may have deleted the card, the API's 404
-// counts as success. Sursa's documentation does not confirm this route.
+// counts as success. The route is assumed.
 func (s *CardService) Delete(ctx context.Context, id string, opts ...CallOption) error {
-	return endpoint.Into(ctx, clientOf(s).send, endpoint.Request{
-		Name: "Cards.Delete", Route: routes.DeleteCard(id),
-	}, nil, opts)
+	return perform(ctx, clientOf(s), routes.DeleteCard(id), nil, nil, opts)
 }
 
-// List returns one page of cards. Sursa's documentation does not confirm this
-// route.
+// List returns one page of cards. The route is assumed.
 func (s *CardService) List(ctx context.Context, params ListCardsParams, opts ...CallOption) (*CardPage, error) {
-	return endpoint.List(ctx, clientOf(s).send, endpoint.Request{
-		Name: "Cards.List", Route: routes.ListCards(params.Cursor, params.Limit),
-	}, func(page *CardPage) *[]Card { return &page.Items }, checkCard, opts)
+	return fetch(ctx, clientOf(s), routes.ListCards(params.Cursor, params.Limit), nil, checkCardPage, opts)
 }
 
 // All iterates over every card, starting at params.Cursor. It calls
 // [CardService.List] for each page, and holds one page in memory at a time. An
 // error ends the loop.
 func (s *CardService) All(ctx context.Context, params ListCardsParams, opts ...CallOption) iter.Seq2[Card, error] {
-	return paginate("Cards.List", routes.ListCards("", 0), params.Cursor, func(cursor string) (*CardPage, error) {
+	return paginate(routes.ListCards("", 0), params.Cursor, func(cursor string) (*CardPage, error) {
 		return s.List(ctx, ListCardsParams{Cursor: cursor, Limit: params.Limit}, opts...)
 	})
 }
 
-func checkCard(c *Card) error { return endpoint.Require("id", c.ID != "") }
+func checkCard(c *Card, _ []byte) error { return require("id", c.ID != "") }
+
+func checkCardPage(p *CardPage, body []byte) error { return checkItems(&p.Items, body, checkCard) }

@@ -4,14 +4,24 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
+	"os"
 	"slices"
 	"strings"
 	"sync"
 
+	"github.com/sursa-go/sursa/internal/baseurl"
+	"github.com/sursa-go/sursa/internal/cause"
 	"github.com/sursa-go/sursa/internal/credential"
-	"github.com/sursa-go/sursa/internal/endpoint"
+	"github.com/sursa-go/sursa/internal/headers"
+	"github.com/sursa-go/sursa/internal/jsonbody"
+	"github.com/sursa-go/sursa/internal/pace"
+	"github.com/sursa-go/sursa/internal/payload"
+	"github.com/sursa-go/sursa/internal/routes"
 	"github.com/sursa-go/sursa/internal/transport"
+	"github.com/sursa-go/sursa/internal/watch"
+	"github.com/sursa-go/sursa/internal/write"
 )
 
 // Client calls the API. Make one with [NewClient] and share it. It is safe for
@@ -27,10 +37,7 @@ type Client struct {
 
 	engine     *engine
 	credential *credential.Credential
-	door       // for package surfais
 }
-
-type door = endpoint.Door[CallOption]
 
 // NewClient returns a client. By default it reads its API key from
 // $SURSA_API_KEY. It calls https://api.sursa.com, unless $SURSA_BASE_URL gives
@@ -41,7 +48,7 @@ type door = endpoint.Door[CallOption]
 func NewClient(opts ...ClientOption) (*Client, error) {
 	c, err := newClient(opts)
 	if err != nil {
-		return nil, libraryError(invalid(err))
+		return nil, setUpError(err)
 	}
 	return c, nil
 }
@@ -68,10 +75,56 @@ func newClient(opts []ClientOption) (*Client, error) {
 
 func assemble(e *engine, cred *credential.Credential) (*Client, error) {
 	c := &Client{engine: e, credential: cred.At(e.address)}
-	c.door = endpoint.NewDoor(c.send)
 	c.Cards, c.Catalog, c.Chat = &CardService{c}, &CatalogService{c}, &ChatService{c}
 	c.Search, c.Sources, c.Webhooks = &SearchService{c}, &SourceService{c}, &WebhookService{c}
 	return c, checkHeaders(e.defaults.headers, &e.protocol, cred)
+}
+
+func newEngine(cfg *clientConfig, protocol Protocol) (*engine, error) {
+	address, err := findAddress(cfg.baseURL, &protocol)
+	if err != nil {
+		return nil, err
+	}
+	e := &engine{protocol: protocol, address: address, pacer: new(pace.Pacer), calls: new(sync.Pool)}
+	e.configure(cfg)
+	if cfg.httpClient == nil {
+		e.httpClient.Transport = transport.New()
+	}
+	return e, nil
+}
+
+// configure takes what the options have set, and keeps the rest.
+func (e *engine) configure(cfg *clientConfig) {
+	e.defaults, e.logger = cfg.settings, cmp.Or(cfg.logger, e.logger)
+	if cfg.withoutPacing {
+		e.pacer = nil
+	}
+	if cfg.httpClient != nil {
+		e.httpClient = *cfg.httpClient
+	}
+}
+
+func findAddress(given string, p *Protocol) (baseurl.Address, error) {
+	address := cmp.Or(given, os.Getenv(p.BaseURLEnv), p.BaseURL)
+	if address == "" {
+		return baseurl.Address{}, errors.New("no address: set Protocol.BaseURL or use WithBaseURL")
+	}
+	name := "the base URL"
+	if given == "" && address != p.BaseURL {
+		name += " in $" + p.BaseURLEnv
+	}
+	return baseurl.Parse(name, address, p.PathPrefix)
+}
+
+func findCredential(given string, p *Protocol) (*credential.Credential, error) {
+	key := strings.TrimSpace(cmp.Or(given, os.Getenv(p.APIKeyEnv)))
+	switch {
+	case key == "" && p.APIKeyEnv == "":
+		return nil, errors.New("no API key: use WithAPIKey")
+	case key == "":
+		return nil, fmt.Errorf("no API key: set %s or use WithAPIKey", p.APIKeyEnv)
+	}
+	return credential.New(key, p.authorizer())
 }
 
 // With returns a copy of the client with some settings changed, such as a
@@ -85,17 +138,20 @@ func assemble(e *engine, cred *credential.Credential) (*Client, error) {
 // With does not read the environment, and does not accept [WithProtocol]. Its
 // errors match [ErrInvalidArgument].
 func (c *Client) With(opts ...ClientOption) (*Client, error) {
-	derived, err := c.orUnusable().with(opts)
+	derived, err := c.with(opts)
 	if err != nil {
-		return nil, libraryError(invalid(err))
+		return nil, setUpError(err)
 	}
 	return derived, nil
 }
 
 func (c *Client) with(opts []ClientOption) (_ *Client, err error) {
+	if !c.isUsable() {
+		return nil, errZeroClient
+	}
 	e, cred := new(*c.engine), c.credential
 	cfg := clientConfig{settings: e.defaults, protocol: &e.protocol}
-	if err = cmp.Or(e.unusable, cfg.apply(opts)); err != nil {
+	if err = cfg.apply(opts); err != nil {
 		return nil, err
 	}
 	if cfg.apiKey != "" {
@@ -116,7 +172,7 @@ func (c *Client) with(opts []ClientOption) (_ *Client, err error) {
 // if the transport has a method of that name. Every client that uses the
 // transport can still make calls afterwards.
 func (c *Client) CloseIdleConnections() {
-	if c != nil && c.engine != nil {
+	if c.isUsable() {
 		c.engine.httpClient.CloseIdleConnections()
 	}
 }
@@ -134,11 +190,19 @@ func NewPooledTransport() *http.Transport { return transport.New() }
 // neither. A server keeps the idempotency keys of each API key apart, so a key
 // protects a write only within the scope in which it was first sent. If you
 // store a key yourself, store the scope beside it.
-func (c *Client) KeyScope() string { return c.orUnusable().credential.KeyScope }
+func (c *Client) KeyScope() string {
+	if !c.isUsable() {
+		return ""
+	}
+	return c.credential.KeyScope
+}
 
 // Protocol returns a copy of the client's protocol, with the defaults filled in.
 func (c *Client) Protocol() Protocol {
-	p := c.orUnusable().engine.protocol
+	if !c.isUsable() {
+		return Protocol{}
+	}
+	p := c.engine.protocol
 	p.KeyMethods = slices.Clone(p.KeyMethods)
 	return p
 }
@@ -158,46 +222,128 @@ func (c *Client) Protocol() Protocol {
 // success that decodes nothing.
 func (c *Client) Do(ctx context.Context, method, path string, in, out any, opts ...CallOption) error {
 	path, query, _ := strings.Cut(path, "?")
-	return c.send(ctx, endpoint.Request{Route: endpoint.Route{Method: method, Path: path, Query: query}, Body: in}, out, opts)
+	return c.send(ctx, &clientRequest{op: routes.Operation{Method: method, Path: path, Query: query}, in: in, out: out}, opts)
 }
 
+var (
+	errZeroClient = errors.New("the Client is nil or zero: make it with NewClient")
+	errNilContext = errors.New("the context is nil: pass context.Background() if there is no other")
+)
+
+func (c *Client) isUsable() bool { return c != nil && c.engine != nil }
+
 // send makes the call of Do or of a typed method.
-func (c *Client) send(ctx context.Context, req endpoint.Request, out any, opts []CallOption) error {
-	c = c.orUnusable()
-	call := c.engine.newCall(c.credential)
-	defer call.recycle()
+func (c *Client) send(ctx context.Context, q *clientRequest, opts []CallOption) error {
+	if !c.isUsable() {
+		var config callConfig
+		_ = config.apply(opts) // the error must still tell of a receipt's earlier sends
+		info := Call{Operation: cmp.Or(q.op.Name, config.operation, operationDo), Method: q.op.Method, Path: q.op.Path}
+		return result{info: info, record: config.given.record(), cause: cause.Invalid(errZeroClient)}.failure()
+	}
 	if ctx == nil {
-		ctx = context.Background()
-		call.req.refuse(errNilContext)
+		ctx, q.op.Err = context.Background(), errNilContext
 	}
-	call.req.build(ctx, &description{Request: req, out: out, opts: opts})
-	call.req.setKey(nil)
-	err := call.run(ctx)
-	if req.Ledger != nil {
-		*req.Ledger = call.ledger
-	}
+	_, err := c.engine.do(ctx, c.credential, q, opts)
 	return err
 }
 
-var errNilContext = errors.New("the context is nil: pass context.Background() if there is no other")
+// clientRequest is the source of a Client's call.
+type clientRequest struct {
+	op      routes.Operation // only a typed method gives it a name
+	in, out any              // as for Do
 
-// orUnusable stands in for a Client that NewClient did not make. Its calls are
-// refused like any others, so they still run their hooks and keep their receipts.
-func (c *Client) orUnusable() *Client {
-	if c != nil && c.engine != nil {
-		return c
+	keyField string                  // the field of the body that carries the key, in place of the header
+	check    func(body []byte) error // says what the decoded reply lacks
+	ownType  bool                    // out is one of the SDK's types, so its cost in memory is known
+	watch    *watch.Body             // of the outbox
+}
+
+func (q *clientRequest) fill(_ context.Context, r *request) error {
+	r.info.Operation, r.defaultName, r.info.Method, r.info.Path = q.op.Name, operationDo, q.op.Method, q.op.Path
+	if _, r.streams = q.out.(eventSink); q.op.ReadOnly {
+		r.access = reads
+	} else if q.op.Name != "" {
+		r.access = writes
 	}
-	protocol, _ := Protocol{}.complete() // the conventions are valid
-	return &Client{
-		engine:     &engine{protocol: protocol, calls: new(sync.Pool), unusable: errors.New("the Client is nil or zero: make it with NewClient")},
-		credential: new(credential.Credential),
+	if check := r.config.check; check != nil {
+		q.addCheck(check)
+	}
+	if q.watch, _ = q.in.(*watch.Body); q.watch != nil {
+		q.in = q.watch.Body
+	}
+	return cmp.Or(q.setURL(r), q.setBody(r), jsonbody.CheckTarget(q.out), checkMethod(q.op.Method))
+}
+
+// addCheck runs the caller's check after any that a typed method has.
+func (q *clientRequest) addCheck(check func() error) {
+	first := q.check
+	q.check = func(body []byte) error {
+		if first != nil {
+			if err := first(body); err != nil {
+				return err
+			}
+		}
+		return check()
 	}
 }
 
-// clientOf returns a service's client. In a zero Client the services are nil, and so is the result.
-func clientOf[S ~struct{ client *Client }](service *S) *Client {
-	if service == nil {
-		return nil
+func checkMethod(method string) error {
+	if !headers.IsReadMethod(method) && !headers.IsWriteMethod(method) {
+		return fmt.Errorf("the method is %q: use GET, HEAD, OPTIONS, POST, PUT, PATCH or DELETE, in upper case", method)
 	}
-	return struct{ client *Client }(*service).client
+	return nil
 }
+
+func (q *clientRequest) setURL(r *request) (err error) {
+	if q.op.Err != nil {
+		return q.op.Err
+	}
+	r.url, err = r.engine.address.Join(q.op.Path, q.op.Query)
+	r.setTemplate(r.url.Host)
+	return err
+}
+
+func (q *clientRequest) setBody(r *request) (err error) {
+	if q.keyField != "" {
+		delete(r.config.extraFields, q.keyField)
+		r.bodyWithKey = func(key string) (payload.Body, error) {
+			r.config.addFields(map[string]any{q.keyField: key})
+			return makeBody(q.op.Method, q.in, r.config.extraFields)
+		}
+	}
+	r.body, err = makeBody(q.op.Method, q.in, r.config.extraFields)
+	return err
+}
+
+func (q *clientRequest) header(r *request, key headers.Field) http.Header {
+	usual := [3]headers.Field{{Name: "Accept", Value: jsonType}, {Name: "User-Agent", Value: "sursa-go"}}
+	if r.streams {
+		usual[0].Value = eventStreamType
+	}
+	if r.body.ContentType != "" {
+		usual[2] = headers.Field{Name: "Content-Type", Value: r.body.ContentType}
+	}
+	return headers.Merge(nil, usual[:], r.credential.Headers(), r.config.headers, []headers.Field{key})
+}
+
+func (q *clientRequest) holder(_ context.Context, r *request) holder {
+	if q.watch != nil {
+		return watched{&r.config.given, q.watch}
+	}
+	return &r.config.given
+}
+
+// watched lets the outbox stop a send, and see how the call ended.
+type watched struct {
+	holder
+	watch *watch.Body
+}
+
+func (w watched) confirm(ctx context.Context, _ *write.Record) error {
+	if err := w.watch.MaySend(ctx); err != nil {
+		return cause.Temporary(err)
+	}
+	return nil
+}
+
+func (w watched) close(_ context.Context, res *result) { w.watch.Ledger = res.record.Ledger }

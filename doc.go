@@ -78,7 +78,7 @@
 // # Routes that Sursa's documentation does not confirm
 //
 // Only Sursa's pages on errors and idempotency were available to this project, and
-// the package has not been run against the live service. Each method and type says
-// what those pages do not confirm. If a guess is wrong, you can work around it with
+// the package has not been run against the live service. A comment says "assumed"
+// of whatever those pages do not confirm. If a guess is wrong, you can work around it with
 // [WithExtraFields], [WithResponseInto] or [Client.Do].
 package sursa

@@ -1,24 +1,26 @@
 package sursa
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/google/uuid"
 
+	"github.com/sursa-go/sursa/internal/cause"
 	"github.com/sursa-go/sursa/internal/netstring"
+	"github.com/sursa-go/sursa/internal/write"
 )
 
 // NewIdempotencyKey returns a random key, which is a version 4 UUID. A call
 // makes one of these itself if you give it no key. Make your own if you want to
 // store the key before you send the write.
 func NewIdempotencyKey() string {
-	// uuid.New reads a source that the host program can replace with a seeded one.
-	var id uuid.UUID
-	_, _ = rand.Read(id[:])                         // it never fails
-	id[6], id[8] = id[6]&0x0f|0x40, id[8]&0x3f|0x80 // the version and the variant
+	// Not uuid.New, which reads a source that the host program can replace with a seeded one.
+	id, _ := uuid.NewRandomFromReader(rand.Reader) // which never fails
 	return id.String()
 }
 
@@ -48,4 +50,200 @@ func checkKey(key string) error {
 		return errors.New("the idempotency key starts or ends with a space: trim it")
 	}
 	return nil
+}
+
+// Receipt holds what is needed to send a failed call again safely. Take it from
+// [CallError.Receipt] and pass it to [WithReceipt], in this process or another.
+// It contains no secret. You can store it as JSON, and every later release will
+// read it.
+type Receipt struct {
+	// Key is the call's idempotency key. It is empty if the route takes none.
+	Key string `json:"key,omitempty"`
+	// FirstSent is when the write was first sent. It is zero if the write is
+	// known not to have happened.
+	FirstSent time.Time `json:"first_sent,omitzero"`
+	// KeyScope is a hash of the address and the API key under which the write
+	// was sent. It equals [Client.KeyScope], unless the request's [Route] has an
+	// Account, which takes the API key's place, or a Key.
+	KeyScope string `json:"key_scope,omitempty"`
+}
+
+func (r Receipt) isZero() bool { return r.Key == "" && r.FirstSent.IsZero() && r.KeyScope == "" }
+
+// receiptOf returns what a later call needs to know of a record.
+func receiptOf(record write.Record) Receipt {
+	r := Receipt{Key: record.Key, KeyScope: record.Scope}
+	if record.Ledger.MayHaveHappened() {
+		r.FirstSent = record.FirstSent
+	}
+	return r
+}
+
+func (r Receipt) record() write.Record {
+	record := write.Record{Key: r.Key, Origin: write.FromStore, Scope: r.KeyScope, FirstSent: r.FirstSent}
+	if !r.FirstSent.IsZero() {
+		record.Ledger.Doubt()
+	}
+	return record
+}
+
+// givenRecord is the holder of a write whose record the options give: a key, a receipt, or nothing.
+type givenRecord struct {
+	key     string
+	receipt Receipt
+	resend  *time.Time // what WithResend was given
+	hooks   []func(context.Context, Receipt) error
+
+	savedAt time.Time // zero until the hooks are called
+	saveErr error
+}
+
+// record keeps any sign that the write was sent before, even if the options conflict.
+func (g *givenRecord) record() write.Record {
+	r := g.receipt
+	switch {
+	case !r.FirstSent.IsZero():
+		return r.record()
+	case g.resend != nil && g.resend.IsZero():
+		r.FirstSent = time.Unix(0, 0).UTC() // with no time to go by, the key must count as too old
+	case g.resend != nil:
+		r.FirstSent = *g.resend
+	}
+	record := r.record()
+	if g.key != "" {
+		record.Key, record.Origin = g.key, write.Given
+	}
+	return record
+}
+
+func (g *givenRecord) check() error {
+	if !g.receipt.isZero() && (g.key != "" || g.resend != nil) {
+		return errors.New("WithReceipt already gives the key and the time of the first send: leave out WithIdempotencyKey and WithResend")
+	}
+	return unless(g.resend == nil || !g.resend.IsZero(), "WithResend got the zero time: pass the time of the first send")
+}
+
+func (g *givenRecord) open(ctx context.Context, r *request) (write.Record, error) {
+	record := g.record()
+	if r.writes() {
+		r.refuse(g.check())
+		r.refuse(unless(g.resend == nil || !r.write.Keyed || g.key != "", "WithResend needs the key of the first send: add WithIdempotencyKey"))
+	}
+	if g.resend != nil && g.receipt.FirstSent.IsZero() {
+		record.Scope = r.write.Scope
+	}
+	return g.admit(ctx, r, record)
+}
+
+// admit admits a request for a record, and gives the hooks the receipt of a write that is not yet in doubt.
+func (g *givenRecord) admit(ctx context.Context, r *request, record write.Record) (write.Record, error) {
+	record, err := r.admit(record)
+	if err != nil || len(g.hooks) == 0 || !r.writes() || record.Ledger.MayHaveHappened() || ctx.Err() != nil {
+		return record, err
+	}
+	if g.savedAt.IsZero() {
+		g.savedAt, g.saveErr = time.Now().UTC(), errPanicked // unless the hooks return
+		g.saveErr = g.save(ctx, Receipt{Key: record.Key, FirstSent: g.savedAt, KeyScope: record.Scope})
+	}
+	if g.saveErr != nil {
+		return record, fmt.Errorf("nothing was sent, since the receipt could not be saved: %w", g.saveErr)
+	}
+	record.FirstSent = g.savedAt
+	return record, nil
+}
+
+func (g *givenRecord) save(ctx context.Context, receipt Receipt) error {
+	for _, hook := range g.hooks {
+		if err := hook(ctx, receipt); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (*givenRecord) confirm(context.Context, *write.Record) error { return nil }
+func (*givenRecord) close(context.Context, *result)               {}
+
+// Lookup tells [Settle] how to look for a write.
+type Lookup struct {
+	// Find reports whether this very write can be seen. It must not take a
+	// rival's write for it, so look for a mark that you put in the object.
+	Find func(context.Context) (found bool, err error)
+	// Lag is the longest that a request which was sent can take to show in Find.
+	// If it is too short, a write that is still on its way is reported as not
+	// applied. If it is zero, not finding the write proves nothing.
+	Lag time.Duration
+}
+
+// Settle finds out what became of a write whose outcome is unknown. It returns
+// any other err unchanged. Give it a fresh context, since that of the write has
+// often ended.
+//
+// It calls Find with growing pauses. The first call that begins Lag or more
+// after Settle did is the last. Settle returns nil as soon as the write is found.
+//
+// If Lag is set and the last call finds nothing, Settle returns a [*CallError]
+// that is not applied. That error is retryable, unless the API had refused the
+// write for good. Its receipt has no FirstSent, and keeps the key unless the
+// server may have saved an answer under it.
+//
+// Otherwise the outcome stays unknown. The error has the receipt and Retryable
+// of err, and wraps both err and the last error of Find or of ctx.
+func Settle(ctx context.Context, err error, lookup Lookup) error {
+	if OutcomeOf(err) != OutcomeUnknown {
+		return err
+	}
+	found, lookErr := lookup.run(ctx)
+	if found {
+		return nil
+	}
+
+	e, reason := CallError{Operation: "Settle"}, err
+	if failed, ok := errors.AsType[*CallError](err); ok {
+		e, reason = *failed, cause.Reword(err, fmt.Sprint(failed.Err)) // without the outcome, which is said anew
+	}
+	if lookErr != nil {
+		e.Err = cause.Join(lookErr, reason)
+		return &e
+	}
+	record := e.Receipt.record()
+	record.Ledger = e.ledger
+	record.NotFound(e.Retryable)
+	return result{
+		info: Call{Operation: e.Operation, Method: e.Method, Path: e.Path}, record: record,
+		key: e.IdempotencyKey, attempts: e.Attempts, cause: cause.Join(errNotFound, reason),
+	}.failure()
+}
+
+var errNotFound = errors.New("the look-up did not find the write")
+
+// run returns false and nil only if the write is certain not to show.
+func (l Lookup) run(ctx context.Context) (found bool, err error) {
+	switch {
+	case ctx == nil:
+		return false, cause.Invalid(errNilContext)
+	case l.Find == nil || l.Lag < 0:
+		return false, cause.Invalid(errors.New("the Lookup needs a Find, and a Lag that is not negative"))
+	}
+	const firstPause, longestPause = 100 * time.Millisecond, 30 * time.Second
+	start := time.Now()
+	for pause := firstPause; ctx.Err() == nil; pause = min(2*pause, longestPause) {
+		isLast := time.Since(start) >= l.Lag
+		if found, err = l.Find(ctx); err != nil {
+			err = fmt.Errorf("the look-up failed: %w", err)
+		}
+		switch {
+		case found && err == nil:
+			return true, nil
+		case isLast && err == nil && l.Lag == 0:
+			return false, fmt.Errorf("%w, which proves nothing without a Lag", errNotFound)
+		case isLast && ctx.Err() == nil:
+			return false, err
+		}
+		select {
+		case <-time.After(min(pause, l.Lag-time.Since(start))):
+		case <-ctx.Done():
+		}
+	}
+	return false, cause.Join(cause.OfContext(ctx), err)
 }

@@ -26,11 +26,6 @@ type Call struct {
 type Attempt struct {
 	Call
 
-	// BaseURL is the same as Call.BaseURL.
-	//
-	// Deprecated: Use the BaseURL of the embedded Call.
-	BaseURL string
-
 	Number     int // 1 for the first attempt
 	StatusCode int // 0 if no reply came
 
@@ -48,8 +43,8 @@ type Attempt struct {
 
 type callHook = func(context.Context, Call) (context.Context, func(*Response, error))
 
-// openCall is what must be wound up when a call ends.
-type openCall struct {
+// openHooks is what must be wound up when a call ends.
+type openHooks struct {
 	hookEnds []func(*Response, error) // the outermost first
 	cancel   context.CancelFunc       // of the call's timeout
 	body     *payload.Stream          // of the request, if it is not held in memory
@@ -59,7 +54,7 @@ type openCall struct {
 }
 
 // begin starts the call's timeout, runs its hooks, and returns the context of the call.
-func (o *openCall) begin(ctx context.Context, r *request) context.Context {
+func (o *openHooks) begin(ctx context.Context, r *request) context.Context {
 	ctx, o.cancel = r.withTimeout(ctx)
 	for _, hook := range r.config.callHooks {
 		inner, done := hook(ctx, r.info)
@@ -70,10 +65,13 @@ func (o *openCall) begin(ctx context.Context, r *request) context.Context {
 			o.hookEnds = append(o.hookEnds, done)
 		}
 	}
+	if stream := r.body.Stream; stream != nil {
+		o.unwatch = stream.Watch(ctx)
+	}
 	return ctx
 }
 
-func (o openCall) close() {
+func (o openHooks) close() {
 	defer o.cancel()
 	if o.unwatch != nil {
 		o.unwatch()
@@ -120,8 +118,7 @@ func (r *request) reportFailure(ctx context.Context, err *CallError, skipped boo
 		return
 	}
 	cancelled := errors.Is(err, context.Canceled)
-	_, isChat := r.reader.(streamReader)
-	inDoubt := err.ledger.Outcome() == judge.Unknown && (!isChat || !cancelled) // closing a chat leaves nothing to check
+	inDoubt := err.ledger.Outcome() == judge.Unknown && (!r.streams || !cancelled) // closing a chat leaves nothing to check
 	if !inDoubt && !skipped && (!err.Retryable || cancelled) {
 		return
 	}

@@ -1,9 +1,12 @@
 package sursa
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -11,6 +14,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/sursa-go/sursa/internal/credential"
 	"github.com/sursa-go/sursa/internal/headers"
 )
 
@@ -171,7 +175,7 @@ func WithIdempotencyKey(key string) CallOption {
 		if err := checkKey(key); err != nil {
 			return err
 		}
-		c.givenKey = key
+		c.given.key = key
 		return nil
 	})
 }
@@ -197,10 +201,10 @@ func WithReceipt(receipt Receipt) CallOption {
 		if receipt.isZero() {
 			return nil
 		}
-		if !c.receipt.FirstSent.IsZero() && c.receipt != receipt {
+		if !c.given.receipt.FirstSent.IsZero() && c.given.receipt != receipt {
 			return errors.New("the call has two different receipts: pass only the latest")
 		}
-		c.receipt = receipt
+		c.given.receipt = receipt
 		return nil
 	})
 }
@@ -214,7 +218,7 @@ func WithReceipt(receipt Receipt) CallOption {
 // have no receipt, for example with a derived key after a crash.
 func WithResend(firstSent time.Time) CallOption {
 	return callOption(func(c *callConfig) error {
-		c.resend = &firstSent
+		c.given.resend = &firstSent
 		return nil
 	})
 }
@@ -254,10 +258,168 @@ func WithExtraFields(fields map[string]any) CallOption {
 // safe to retry.
 //
 // The call fails with [ErrInvalidArgument] if it is a typed method that writes,
-// if it is a PUT, PATCH or DELETE, or if it is also given a key.
-func WithReadOnly() CallOption {
+// if it is a PUT, PATCH or DELETE, or if it is also given a key. The option
+// can be compared with ==, so that a typed method of your own can refuse it too.
+func WithReadOnly() CallOption { return readOnlyOption{} }
+
+type readOnlyOption struct{}
+
+func (readOnlyOption) applyToCall(c *callConfig) error {
+	c.readOnly = true
+	return nil
+}
+
+var (
+	errNotReadOnly = errors.New("WithReadOnly is only for a POST that is made with Do or under Track, and this call writes: leave the option out")
+	errReadOnlyKey = errors.New("a call made WithReadOnly has no key: leave out either it or WithIdempotencyKey")
+)
+
+// WithReceiptHook lets a write survive a crash. It calls save once for a call or
+// a [Track], before the first send of a write that is not yet in doubt. The
+// receipt is the one that a crash would leave, so it has a FirstSent. Store it,
+// and after a restart pass it to [WithReceipt] in place of any key.
+//
+// If save fails, nothing is sent, and the call's error wraps save's. If the call
+// ends as not applied, replace the stored receipt with the error's, or the write
+// stays in doubt. You can give several hooks, which run in order.
+func WithReceiptHook(save func(context.Context, Receipt) error) CallOption {
 	return callOption(func(c *callConfig) error {
-		c.readOnly = true
+		if save == nil {
+			return errors.New("the receipt hook is nil: pass a function to WithReceiptHook, or leave the option out")
+		}
+		c.given.hooks = append(c.given.hooks, save)
 		return nil
 	})
+}
+
+// WithCheck runs check after a 2xx has been decoded into the out of [Client.Do]. If it returns
+// an error, the reply lacks the value that the call needs, as when a typed method finds
+// no "id". The call's error then wraps check's and [ErrUnexpectedResponse].
+//
+// With a check, a call that has an out needs a reply with a body. A call that has
+// none fails if the body of the 2xx holds one of the API's error codes.
+func WithCheck(check func() error) CallOption {
+	return callOption(func(c *callConfig) error {
+		if first := c.check; first != nil && check != nil {
+			c.check = func() error { return cmp.Or(first(), check()) }
+		} else {
+			c.check = check
+		}
+		return unless(check != nil, "the check is nil: pass a function to WithCheck, or leave the option out")
+	})
+}
+
+// WithArgumentError refuses the call unsent if err is not nil. It is for a typed method that you
+// build on [Client.Do], when it finds a bad argument. The call still runs its hooks and keeps its
+// receipt, and its error wraps err and [ErrInvalidArgument].
+func WithArgumentError(err error) CallOption {
+	return callOption(func(*callConfig) error { return err })
+}
+
+// settings are what a call inherits from its client. Options clip a slice
+// before they append to it, since the client's other calls share it.
+type settings struct {
+	policy         RetryPolicy
+	attemptTimeout time.Duration
+	callTimeout    time.Duration // zero if there is none
+	headers        []headers.Field
+	attemptHooks   []func(context.Context, Attempt)
+	callHooks      []callHook
+}
+
+func defaultSettings() settings {
+	return settings{policy: defaultPolicy(), attemptTimeout: 30 * time.Second}
+}
+
+type clientConfig struct {
+	settings
+	apiKey, baseURL string
+	httpClient      *http.Client
+	logger          *slog.Logger
+	protocol        *Protocol
+	withoutPacing   bool
+}
+
+type callConfig struct {
+	settings
+	operation    string
+	given        givenRecord
+	responseInto *Response
+	extraFields  map[string]any
+	readOnly     bool
+	check        func() error
+}
+
+type (
+	clientOption func(*clientConfig) error
+	callOption   func(*callConfig) error
+	option       func(*settings) error
+)
+
+func (o clientOption) applyToClient(c *clientConfig) error { return o(c) }
+func (o callOption) applyToCall(c *callConfig) error       { return o(c) }
+func (o option) applyToClient(c *clientConfig) error       { return o(&c.settings) }
+func (o option) applyToCall(c *callConfig) error           { return o(&c.settings) }
+
+var errNilOption = errors.New("an option is nil: leave it out")
+
+// unless returns an error with the given text if ok is false.
+func unless(ok bool, text string) error {
+	if !ok {
+		return errors.New(text)
+	}
+	return nil
+}
+
+func (c *clientConfig) apply(opts []ClientOption) error {
+	for _, opt := range opts {
+		if opt == nil {
+			return errNilOption
+		}
+		if err := opt.applyToClient(c); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// apply returns the first error but applies every option, so that a refused
+// call still fills its Response, runs its hooks and knows that it is a resend.
+func (c *callConfig) apply(opts []CallOption) error {
+	var first error
+	for _, opt := range opts {
+		if opt == nil {
+			first = cmp.Or(first, errNilOption)
+		} else {
+			first = cmp.Or(first, opt.applyToCall(c))
+		}
+	}
+	return first
+}
+
+func (c *callConfig) addFields(fields map[string]any) {
+	if c.extraFields == nil {
+		c.extraFields = make(map[string]any, len(fields))
+	}
+	maps.Copy(c.extraFields, fields)
+}
+
+// checkHeaders vets what WithHeader was given. Values may be secret, so no error shows one.
+func checkHeaders(fields []headers.Field, p *Protocol, cred *credential.Credential) error {
+	for _, f := range fields {
+		switch {
+		case !headers.IsName(f.Name):
+			return fmt.Errorf("WithHeader got %q, which is not a valid header name: use letters, digits and hyphens", cred.Redact(f.Name))
+		case f.Name == p.KeyHeader:
+			return fmt.Errorf("WithHeader cannot set %s: use WithIdempotencyKey", f.Name)
+		case cred.IsCarriedBy(f.Name):
+			return fmt.Errorf("WithHeader cannot set %s, which carries the API key: use WithAPIKey, or under a Transport set it on the request", f.Name)
+		// Asking for an encoding by hand stops net/http from decoding the reply.
+		case headers.IsFraming(f.Name), f.Name == "Accept-Encoding" && f.Value != "identity":
+			return fmt.Errorf("WithHeader cannot set %s: leave it to net/http", f.Name)
+		case !headers.IsValue(f.Value):
+			return fmt.Errorf("the value of header %s has a control character, such as a line end: remove it", f.Name)
+		}
+	}
+	return nil
 }

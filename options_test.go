@@ -87,6 +87,8 @@ func effects(w *witness) map[string]effect {
 		"WithResponseInto":   {sursa.WithResponseInto(&w.resp), "status into 503"},
 		"WithOperation":      {sursa.WithOperation("Named"), "sursa: Named"},
 		"WithExtraFields":    {sursa.WithExtraFields(map[string]any{"extra": 1}), `"extra":1`},
+		"WithCheck":          {sursa.WithCheck(nil), "the check is nil"},
+		"WithArgumentError":  {sursa.WithArgumentError(io.ErrNoProgress), "invalid argument: multiple Read calls"},
 		"WithReadOnly":       {sursa.WithReadOnly(), `5 attempts\n`},
 	}
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/sursa-go/sursa/internal/credential"
 	"github.com/sursa-go/sursa/internal/headers"
-	"github.com/sursa-go/sursa/internal/write"
+	"github.com/sursa-go/sursa/internal/judge"
 )
 
 // Protocol describes how one API uses idempotency keys and reports errors. A
@@ -94,6 +94,37 @@ type Protocol struct {
 	Failed func(*Response) bool
 }
 
+// Route is what [Protocol.Describe] says about one request, where its method and
+// path do not tell enough. The zero Route changes nothing.
+type Route struct {
+	// Name is the operation, such as "CreateSecret". It names the call, unless
+	// [WithOperation] or a typed method does. Under [Track], a request with
+	// another Name is a second write.
+	Name string
+	// ReadOnly marks a POST that only reads, such as a query or a request for a
+	// client-credentials token. It is always safe to retry, and under Track it
+	// is not the write. A request that uses up a refresh token or an
+	// authorization code is not ReadOnly.
+	ReadOnly bool
+	// Key is the idempotency key that the request carries itself, for example
+	// in its body. The SDK then adds no key, and Keyed is not asked. Set it only
+	// if the server honours the key for this operation.
+	//
+	// If the call was given a key, or a receipt with a FirstSent, a request that
+	// carries another key is refused. Under Track, take the key from [KeyFrom].
+	Key string
+	// Account says whose request it is. It takes the credential's place in the
+	// key scope and in pacing, so a receipt outlives a new token or signature.
+	// It is never shown. Leave it empty if the server keeps the keys of each
+	// token apart. Under Track, a request with another Account is a second write.
+	Account string
+	// PacingScope is used in place of [Protocol.PacingScope].
+	PacingScope string
+	// Stream makes a [Transport] hand a 2xx over as it arrives, whatever its
+	// Content-Type. [Protocol.Failed] does not see such a reply.
+	Stream bool
+}
+
 // Action is what [Protocol.Classify] tells the SDK to do about an error reply.
 type Action int
 
@@ -101,19 +132,19 @@ const (
 	// ActionDefault applies the usual rules. They retry a 429, a 5xx that is
 	// not a replay, and a 408, 421 or 425 that has no code. Any other status
 	// fails the call.
-	ActionDefault Action = iota
+	ActionDefault = Action(judge.ActionDefault)
 	// ActionFail fails the call. The outcome depends on the status.
-	ActionFail
+	ActionFail = Action(judge.ActionFail)
 	// ActionFailUnknown fails the call with an unknown outcome. Use it when the
 	// server says that the key was used for a different request.
-	ActionFailUnknown
+	ActionFailUnknown = Action(judge.ActionFailUnknown)
 	// ActionRetry sends the request again under the same key. That counts
 	// against MaxAttempts.
-	ActionRetry
+	ActionRetry = Action(judge.ActionRetry)
 	// ActionWait is for a reply that says that an earlier request with the key
 	// is still in progress. The call waits and asks again under the same key,
 	// for up to MaxInProgressWait. If it then fails, its outcome is unknown.
-	ActionWait
+	ActionWait = Action(judge.ActionWait)
 	// ActionRetryNewKey is for a reply that proves that nothing was done, but
 	// that the server has saved under the key. A retry with the same key would
 	// only get that reply again.
@@ -127,20 +158,20 @@ const (
 	// The key changes only on a reply that is the API's, and only if the SDK puts
 	// it in the header. With a key in the body, the API's reply fails the call.
 	// In any other case this acts as ActionRetry.
-	ActionRetryNewKey
+	ActionRetryNewKey = Action(judge.ActionRetryNewKey)
 	// ActionApplied is for a reply that says "already created under this key".
 	// The call ends, and a [Client] returns an error whose outcome is applied. It
 	// counts only on the API's reply to a keyed request, and otherwise acts as
 	// ActionFailUnknown. Do not use it for a conflict that a rival's write could
 	// have caused.
-	ActionApplied
+	ActionApplied = Action(judge.ActionApplied)
 	// ActionReject says that nothing was done, whatever the status. The call
 	// fails. It does not clear the doubt about an earlier attempt.
-	ActionReject
+	ActionReject = Action(judge.ActionReject)
 	// ActionThrottle says that nothing was done, whatever the status, because of
 	// a rate limit. The call is retried even if it has no key, and is paced as
 	// after a 429.
-	ActionThrottle
+	ActionThrottle = Action(judge.ActionThrottle)
 )
 
 // complete returns a checked copy of p with the conventions filled in.
@@ -187,7 +218,7 @@ func (p *Protocol) check() error {
 		}
 	}
 	for _, method := range p.KeyMethods {
-		if !write.IsWriteMethod(method) {
+		if !headers.IsWriteMethod(method) {
 			return fmt.Errorf("Protocol.KeyMethods has %q: list only POST, PUT, PATCH and DELETE, in upper case", method)
 		}
 	}

@@ -15,7 +15,6 @@ import (
 	"github.com/sursa-go/sursa/internal/judge"
 	"github.com/sursa-go/sursa/internal/payload"
 	"github.com/sursa-go/sursa/internal/transport"
-	"github.com/sursa-go/sursa/internal/write"
 )
 
 // Response describes the last reply that a call got. Ask for it with
@@ -32,15 +31,11 @@ type Response struct {
 	Attempts       int    // how many attempts the call made
 }
 
-// A replyReader takes a reply whose headers have arrived, and reports what it finds.
-// It runs inside the attempt, so a body that is cut can be retried.
-type replyReader interface{ read(*reply) finding }
-
 // finding is what arrived for one send. What that means is for the judge to say.
 type finding struct {
 	reach judge.Reach // of a send that got no reply
 	why   judge.Fault // if no whole reply came
-	body  judge.Body
+	body  judge.BodyKind
 
 	apiErr *APIError // the server's error, if it sent one
 	fault  error     // what went wrong on the way, if anything did
@@ -52,7 +47,7 @@ type finding struct {
 func usable() finding { return finding{body: judge.Usable} }
 
 // unexpected is the finding of a 2xx that cannot be used.
-func unexpected(body judge.Body, format string, args ...any) finding {
+func unexpected(body judge.BodyKind, format string, args ...any) finding {
 	return finding{body: body, fault: fmt.Errorf("%w: %w", ErrUnexpectedResponse, fmt.Errorf(format, args...))}
 }
 
@@ -83,13 +78,13 @@ type reply struct {
 	key    string // the one that the send carried
 	into   *Response
 
-	start      time.Time
-	toHeaders  time.Duration
-	http       *http.Response  // nil until the headers arrive
-	handedOver *transport.Body // set if the body outlives the attempt
+	start     time.Time
+	toHeaders time.Duration
+	http      *http.Response      // nil until the headers arrive
+	handover  *transport.Handover // set if the body outlives the attempt
 }
 
-// receive waits for the headers, and gives the reply to the request's reader.
+// receive waits for the headers, and gives the reply to the request's source.
 func (r *reply) receive() finding {
 	resp, err := r.send.Do(&r.req.engine.httpClient) //nolint:bodyclose // close does it
 	if err != nil {
@@ -100,7 +95,7 @@ func (r *reply) receive() finding {
 	into.StatusCode, into.Header, into.Body = resp.StatusCode, resp.Header, nil
 	into.RequestID = r.req.credential.Redact(headers.First(resp.Header, p.RequestIDHeader))
 	into.Replayed = strings.EqualFold(headers.First(resp.Header, p.ReplayHeader), "true")
-	return r.withoutSecrets(r.req.reader.read(r))
+	return r.withoutSecrets(r.req.source.read(r))
 }
 
 // withoutSecrets redacts a fault that quotes the reply, such as a decoder's error.
@@ -114,7 +109,7 @@ func (r *reply) withoutSecrets(f finding) finding {
 }
 
 func (r *reply) close() {
-	if r.handedOver != nil {
+	if r.handover != nil {
 		return
 	}
 	r.send.Close() // first, or Go 1.27 would read on in a body that was refused
@@ -137,9 +132,9 @@ func (r *reply) missing(err error) finding {
 		f.why, f.fault = judge.InCaller, r.redacted(err)
 	case unreadable != nil:
 		f.why, f.fault = judge.InCaller, payload.Unreadable(unreadable)
-	case !headers.AreValid(r.send.Request.Header): // only a Transport's can be
+	case !headers.AreValid(r.send.Request.Header): // the SDK checks only the headers that it sets itself
 		f.reach, f.why = judge.NeverLeft, judge.InCaller
-		f.fault = invalid(errors.New("the request has a header whose name or value is not valid: remove any control character"))
+		f.fault = cause.Invalid(errors.New("the request has a header whose name or value is not valid: remove any control character"))
 	case setup != nil:
 		f.why = judge.InSetUp
 	default:
@@ -154,7 +149,7 @@ func (r *reply) cut(err error) finding {
 	case r.caller.Err() != nil:
 		return finding{body: judge.Cut, why: judge.Cancelled, fault: cause.OfContext(r.caller)}
 	case r.send.TimedOut():
-		return finding{body: judge.Cut, fault: fmt.Errorf("%w after %v", ErrAttemptTimeout, r.req.timeout)}
+		return finding{body: judge.Cut, fault: fmt.Errorf("%w after %v", ErrAttemptTimeout, r.req.attemptTimeout())}
 	default:
 		return finding{body: judge.Cut, fault: r.redacted(err)}
 	}
@@ -202,7 +197,7 @@ func (r *reply) inspect(readErr error) (f finding) {
 
 // asksFailed reports whether the protocol has a say on a 2xx.
 func (r *reply) asksFailed() bool {
-	return r.req.engine.protocol.Failed != nil && write.IsWriteMethod(r.req.info.Method)
+	return r.req.engine.protocol.Failed != nil && headers.IsWriteMethod(r.req.info.Method)
 }
 
 // vet looks for what makes a whole 2xx unusable to any reader: that it is a page, or that the protocol calls it a failure.
@@ -243,27 +238,4 @@ func (r *reply) apiError(body []byte) *APIError {
 	e.redact(redact)
 	resp.Header, resp.RequestID = e.Header, e.RequestID
 	return e
-}
-
-// errorInside returns the API's error if the body of a 2xx has a code, and otherwise nil.
-func (r *reply) errorInside(body []byte) *APIError {
-	if len(body) == 0 {
-		return nil
-	}
-	if e := r.apiError(body); e.Code != "" {
-		return e
-	}
-	return nil
-}
-
-// kindOf says whether a body that is of no use to the call is at least a whole document.
-func kindOf(body []byte) judge.Body {
-	switch isWhole, namesError := content.ReadDocument(body); {
-	case !isWhole:
-		return judge.Other
-	case namesError:
-		return judge.ErrorDocument
-	default:
-		return judge.Document
-	}
 }

@@ -3,89 +3,211 @@ package sursa
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"net/http"
 	"net/url"
-	"reflect"
 	"time"
 
 	"github.com/sursa-go/sursa/internal/cause"
 	"github.com/sursa-go/sursa/internal/credential"
-	"github.com/sursa-go/sursa/internal/endpoint"
 	"github.com/sursa-go/sursa/internal/headers"
-	"github.com/sursa-go/sursa/internal/jsonbody"
 	"github.com/sursa-go/sursa/internal/judge"
 	"github.com/sursa-go/sursa/internal/payload"
-	"github.com/sursa-go/sursa/internal/transport"
 	"github.com/sursa-go/sursa/internal/write"
 )
 
-// description is what a way into the engine says about its request.
-type description struct {
-	endpoint.Request               // only a typed method gives it a name
-	out              any           // where the reply goes, as for Do
-	adopted          *http.Request // under a Transport, the request of the client above
-	opts             []CallOption
-	track            *tracker // if the request may be the write of a Track
+// A source is where a request comes from, and where its reply goes.
+type source interface {
+	// fill gives the request its method, URL and body, or says what is wrong with them.
+	fill(context.Context, *request) error
+	// header returns a new map of the request's headers, with the key's field set if that has a name.
+	header(r *request, key headers.Field) http.Header
+	// holder says who keeps the record of the request's write.
+	holder(context.Context, *request) holder
+	// read takes a reply whose headers have arrived. It runs inside the attempt, so a body that is cut can be retried.
+	read(*reply) finding
 }
 
-// request is all that is fixed before a call's first attempt. It is made by build
-// and then setKey, and the retry loop does not know by which way it came.
+// A holder keeps the record of a write before and after a call.
+type holder interface {
+	// open returns the record as [write.Record.Admit] leaves it for the request, or says why nothing may be sent.
+	open(context.Context, *request) (write.Record, error)
+	// confirm is asked just before each send. An error ends the call.
+	confirm(context.Context, *write.Record) error
+	// close takes the record back when the call has ended, even by a panic.
+	close(context.Context, *result)
+}
+
+// request is all that is fixed before a call's first attempt.
 type request struct {
 	engine     *engine
 	credential *credential.Credential
+	source     source
 	config     callConfig
-	info       Call
-	kind       judge.Request
-	route      Route
-	account    string // the key scope of the route's account, or else of the credential
-	adopted    *http.Request
-	track      *tracker
-	maySend    func(context.Context) error
 	began      time.Time // when the call's timeout started, if it has one
+	refusal    error     // why nothing may be sent
 
-	url     url.URL
-	body    payload.Body
-	accept  string        // what a Client asks for
-	timeout time.Duration // of each attempt
-	reader  replyReader
-	value   valueReader // reader may point to it, which saves an allocation
+	// The source fills these in.
+	info        Call         // its Operation is empty unless the source has its own name for it
+	defaultName string       // of the operation
+	template    http.Request // what every attempt sends, apart from its header and its body
+	url         url.URL
+	body        payload.Body
+	bodyWithKey func(key string) (payload.Body, error) // set if the SDK puts the key in the body
+	access      access
+	streams     bool // the reply is a stream, which the caller may leave at any time
 
-	key        string  // empty if the call has none
-	randomKey  string  // the one to use if none is given, once it has been made
-	dropHeader string  // the adopted request's own key header, as it is spelled there, if the SDK replaces it
-	receipt    Receipt // as it stands before this call's first send
-
-	refusal    error // why nothing may be sent
-	refusedFor judge.Stop
+	route   Route
+	account string // the key scope of the route's account, or else of the credential
+	write   write.Request
 }
+
+// access is what a source knows of whether its request writes.
+type access uint8
+
+const (
+	askProtocol access = iota
+	reads
+	writes
+)
 
 // build makes all of the request but its key. Each step runs even after an error, so
 // that a refused call still reports its path and, if it is a resend, an unknown outcome.
-func (r *request) build(ctx context.Context, d *description) {
+func (r *request) build(ctx context.Context, opts []CallOption) {
 	r.config.settings = r.engine.defaults
-	r.adopted, r.track, r.maySend = d.adopted, d.track, d.MaySend
-	r.info = Call{Method: d.Method, Path: d.Path, BaseURL: r.engine.address.String()}
-	r.kind = judge.Request{KeyInBody: d.KeyField != "", HasCodes: r.engine.protocol.DecodeError != nil}
-	r.refuse(cmp.Or(r.engine.unusable, r.config.apply(d.opts), r.setURL(d), r.setBody(ctx, d), r.setReader(d)))
+	r.info.BaseURL = r.engine.address.String()
+	r.refuse(r.config.apply(opts))
+	r.refuse(r.source.fill(ctx, r))
 	r.describe(ctx)
-	if r.track != nil && r.route.ReadOnly && !r.config.readOnly {
-		r.dropOptions()
-	}
-	r.refuse(cmp.Or(
-		r.setEffect(d),
-		checkHeaders(r.config.headers[len(r.engine.defaults.headers):], &r.engine.protocol, r.credential),
-		unless(r.adopted == nil || len(r.config.extraFields) == 0, "WithExtraFields cannot change the request of another client: leave it out of Track"),
-	))
-	r.setName(d.Name)
+	r.refuse(r.setEffect())
+	r.refuse(checkHeaders(r.config.headers[len(r.engine.defaults.headers):], &r.engine.protocol, r.credential))
+	r.setKeyRules()
+}
+
+// setTemplate fills in what every request has. The host is that of the Host header.
+func (r *request) setTemplate(host string) {
+	t := &r.template
+	t.Method, t.URL, t.Host, t.Body = r.info.Method, &r.url, host, http.NoBody
+	t.Proto, t.ProtoMajor, t.ProtoMinor = "HTTP/1.1", 1, 1
 }
 
 // refuse keeps the request from being sent, if badArgument is not nil. The first reason is the one that is reported.
 func (r *request) refuse(badArgument error) {
-	if badArgument != nil && r.refusal == nil {
-		r.refusal = invalid(badArgument)
+	if r.refusal == nil {
+		r.refusal = cause.Invalid(badArgument)
 	}
+}
+
+// describe asks the protocol about the request, which is complete apart from its key.
+func (r *request) describe(ctx context.Context) {
+	r.account = r.credential.KeyScope
+	describe := r.engine.protocol.Describe
+	if describe == nil || r.url.Host == "" { // a path that was refused leaves nothing to describe
+		return
+	}
+	req := r.template.WithContext(ctx)
+	req.URL, req.Header, req.ContentLength = new(r.url), r.source.header(r, headers.Field{}), r.body.Size
+	r.route = describe(req, r.body.Data)
+	r.route.ReadOnly = r.route.ReadOnly && r.info.Method == http.MethodPost
+	if r.route.Account != "" {
+		r.account = credential.AccountScope(r.engine.address, r.route.Account)
+	}
+}
+
+// setEffect settles whether the call writes.
+func (r *request) setEffect() error {
+	effect, method := &r.write.Kind.Effect, r.info.Method
+	switch {
+	case headers.IsReadMethod(method), r.access == reads, r.access == askProtocol && r.route.ReadOnly:
+		*effect = judge.Reads
+	case method == http.MethodPut:
+		*effect = judge.Replaces
+	case method == http.MethodDelete:
+		*effect = judge.Deletes
+	}
+	switch {
+	case !r.config.readOnly:
+	case r.writes() && (method != http.MethodPost || r.access == writes):
+		return errNotReadOnly
+	case r.config.given.key != "":
+		return errReadOnlyKey
+	default:
+		*effect = judge.Reads
+	}
+	return nil
+}
+
+func (r *request) writes() bool { return r.write.Kind.Effect != judge.Reads }
+
+// setKeyRules gathers what the protocol says about the request's key.
+func (r *request) setKeyRules() {
+	p, w := &r.engine.protocol, &r.write
+	w.Method, w.Lifetime, w.NewKey = r.info.Method, p.KeyLifetime, NewIdempotencyKey
+	w.Scope, w.PlainScope = r.account, r.credential.KeyScope
+	w.Fixed = r.route.Key != "" && r.bodyWithKey == nil
+	w.Keyed = r.writes() && (w.Fixed || p.takesKey(r.info.Method, r.info.Path))
+	w.Kind.HasCodes, w.Kind.KeyInBody = p.DecodeError != nil, w.Fixed || r.bodyWithKey != nil
+	if w.Fixed {
+		w.OwnKey, w.Scope = r.route.Key, credential.OwnKeyScope(r.account)
+	}
+}
+
+// name returns the call's operation.
+func (r *request) name() string {
+	return cmp.Or(r.info.Operation, r.config.operation, cause.OneLine(cause.Clip(r.route.Name)), r.defaultName)
+}
+
+// measure finishes a body that takes time to prepare, unless the request is already refused.
+func (r *request) measure(ctx context.Context) {
+	if r.refusal != nil || r.body.Measure == nil {
+		return
+	}
+	var err error
+	r.body, err = r.body.Measure(ctx)
+	r.refuseBody(ctx, err)
+}
+
+// refuseBody is refuse for a body that could not be read, which is not at fault if ctx has ended.
+func (r *request) refuseBody(ctx context.Context, err error) {
+	if err != nil && ctx.Err() != nil {
+		r.refusal = cause.Temporary(cause.OfContext(ctx))
+	}
+	r.refuse(err)
+}
+
+// admit asks package write whether the request may be sent for a record. Holders call it.
+func (r *request) admit(record write.Record) (write.Record, error) {
+	if !r.writes() {
+		return write.Record{Ledger: judge.Open(r.write.Kind)}, r.refusal
+	}
+	record, refusal := record.Admit(r.write)
+	if r.refusal == nil && refusal == nil {
+		r.refuse(r.carry(&record))
+	}
+	return record, cmp.Or(r.refusal, refusal)
+}
+
+// carry checks that the request can hold the record's key, and puts it in the body if that is its place.
+func (r *request) carry(record *write.Record) (err error) {
+	key := record.Sending
+	if key != "" && !r.write.Fixed {
+		if record.Origin != write.Random {
+			err = checkKey(key)
+		}
+		err = cmp.Or(err, unless(headers.IsValue(r.engine.protocol.FormatKey(key)), "Protocol.FormatKey returned a control character, which a header cannot hold"))
+	}
+	if err == nil && r.bodyWithKey != nil {
+		r.body, err = r.bodyWithKey(key)
+	}
+	return err
+}
+
+// header returns a new map for each attempt, since a transport may keep or change it.
+func (r *request) header(key string) http.Header {
+	var field headers.Field
+	if p := &r.engine.protocol; key != "" && !r.write.Kind.KeyInBody {
+		field = headers.Field{Name: p.KeyHeader, Value: p.FormatKey(key)}
+	}
+	return r.source.header(r, field)
 }
 
 // withTimeout limits ctx by the call's timeout, which starts when this is first called.
@@ -99,138 +221,17 @@ func (r *request) withTimeout(ctx context.Context) (context.Context, context.Can
 	return context.WithDeadline(ctx, r.began.Add(r.config.callTimeout))
 }
 
-// dropOptions takes Track's options off a request that has turned out not to be its write.
-func (r *request) dropOptions() {
-	r.config, r.track = callConfig{settings: r.engine.defaults}, nil
-	r.timeout = r.engine.attemptTimeout(&r.config.settings)
-	r.setName("")
+// attemptTimeout is the shorter of the call's own and the HTTP client's, which is meant for a whole reply and not for a stream.
+func (r *request) attemptTimeout() time.Duration {
+	if theirs := r.engine.httpClient.Timeout; theirs > 0 && !r.streams {
+		return min(theirs, r.config.attemptTimeout)
+	}
+	return r.config.attemptTimeout
 }
 
-const (
-	operationDo        = "Do"
-	operationTransport = "Transport"
-	operationTrack     = "Track"
-)
-
-func (r *request) setName(typed string) {
-	way := operationDo
-	if r.adopted != nil {
-		way = operationTransport
+func (r *request) pacingScope() string {
+	if r.route.PacingScope != "" {
+		return r.route.PacingScope
 	}
-	r.info.Operation = cmp.Or(typed, r.config.operation, cause.OneLine(cause.Clip(r.route.Name)), way)
-}
-
-func (r *request) setURL(d *description) (err error) {
-	switch {
-	case d.adopted != nil:
-		r.url = *d.adopted.URL
-	case d.Err == nil:
-		r.url, err = r.engine.address.Join(d.Path, d.Query)
-	}
-	return cmp.Or(d.Err, err)
-}
-
-// setEffect settles whether the call writes. A typed method knows that for itself.
-func (r *request) setEffect(d *description) error {
-	switch method := d.Method; {
-	case write.IsReadMethod(method) || d.ReadOnly || r.route.ReadOnly && d.Name == "":
-		r.kind.Effect = judge.Reads
-	case method == http.MethodPut:
-		r.kind.Effect = judge.Replaces
-	case method == http.MethodDelete:
-		r.kind.Effect = judge.Deletes
-	case !write.IsWriteMethod(method) && d.adopted == nil:
-		return fmt.Errorf("the method is %q: use GET, HEAD, OPTIONS, POST, PUT, PATCH or DELETE, in upper case", method)
-	}
-	switch {
-	case !r.config.readOnly:
-	case r.writes() && (d.Method != http.MethodPost || d.Name != ""):
-		return errors.New("WithReadOnly is only for a POST that is made with Do or under Track, and this call writes: leave the option out")
-	case r.config.givenKey != "":
-		return errors.New("a call made WithReadOnly has no key: leave out either it or WithIdempotencyKey")
-	default:
-		r.kind.Effect = judge.Reads
-	}
-	return nil
-}
-
-func (r *request) writes() bool { return r.kind.Effect != judge.Reads }
-
-// setReader chooses how replies are read. It finds a target that could not take
-// the reply now, before the write is made.
-func (r *request) setReader(d *description) error {
-	r.timeout, r.accept = r.engine.attemptTimeout(&r.config.settings), jsonType
-	if d.adopted != nil {
-		r.reader = relayReader{}
-		return nil
-	}
-	switch out := d.out.(type) {
-	case eventSink:
-		r.reader, r.accept = streamReader{out}, eventStreamType
-		r.timeout = r.config.attemptTimeout // and not the HTTP client's Timeout, which is meant for a whole reply
-		return nil
-	case *[]byte:
-		r.reader = bytesReader{out}
-	default:
-		r.value = valueReader{out: out, check: d.Check, ownType: d.OwnType}
-		r.reader = &r.value
-	}
-	if jsonbody.IsWriter(d.out) {
-		return fmt.Errorf("the target is a writer (%T), into which no JSON can be decoded: pass a *[]byte and write that", d.out)
-	}
-	if v := reflect.ValueOf(d.out); d.out != nil && (v.Kind() != reflect.Pointer || v.IsNil()) {
-		return fmt.Errorf("the reply cannot be stored in this %T: pass a pointer that is not nil", d.out)
-	}
-	return nil
-}
-
-// header returns a new map for each attempt, since a transport may keep or change it.
-func (r *request) header(key string) http.Header {
-	var contentType, keyField headers.Field
-	if p := &r.engine.protocol; key != "" && !r.kind.KeyInBody {
-		keyField = headers.Field{Name: p.KeyHeader, Value: p.FormatKey(key)}
-	}
-	if r.adopted != nil {
-		h := headers.Merge(r.adopted.Header, r.config.headers, []headers.Field{keyField})
-		if r.dropHeader != keyField.Name {
-			delete(h, r.dropHeader)
-		}
-		return h
-	}
-	if r.body.ContentType != "" {
-		contentType = headers.Field{Name: "Content-Type", Value: r.body.ContentType}
-	}
-	usual := []headers.Field{{Name: "Accept", Value: r.accept}, {Name: "User-Agent", Value: "sursa-go"}}
-	return headers.Merge(nil, usual, r.credential.Headers(), []headers.Field{contentType}, r.config.headers, []headers.Field{keyField})
-}
-
-// outgoing fills in what every attempt sends, apart from its header and its body.
-func (r *request) outgoing(out *http.Request) {
-	out.Method, out.URL, out.Body = r.info.Method, &r.url, http.NoBody
-	out.Proto, out.ProtoMajor, out.ProtoMinor = "HTTP/1.1", 1, 1
-	if from := r.adopted; from != nil {
-		out.Close, out.TransferEncoding, out.Trailer = from.Close, from.TransferEncoding, from.Trailer
-		if len(from.Trailer) > 0 {
-			out.TransferEncoding = []string{"chunked"} // HTTP/1 has no other place for trailers
-		}
-	}
-}
-
-func (r *request) host() string {
-	if r.adopted != nil && r.adopted.Host != "" {
-		return r.adopted.Host
-	}
-	return r.url.Host
-}
-
-// sendLimit is how often net/http may send the request within one attempt.
-func (r *request) sendLimit() transport.Limit {
-	switch {
-	case !r.writes():
-		return transport.Unlimited
-	case r.kind.Repeatable():
-		return transport.Twice
-	default:
-		return transport.Once
-	}
+	return r.engine.protocol.PacingScope(cmp.Or(r.info.Path, "/"))
 }

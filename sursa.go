@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/sursa-go/sursa/gen"
-	"github.com/sursa-go/sursa/internal/jsonbody"
 )
 
 // These are the error codes that Sursa documents. You can match any other too:
@@ -69,7 +68,12 @@ func decodeSursaError(e *APIError) {
 		Loc       json.RawMessage
 		Msg, Type string
 	}
-	for _, f := range jsonbody.FirstItems[field](body.Detail, jsonbody.MaxFieldErrors) {
+	var fields [1000]*field // an array, so that Unmarshal skips any further ones
+	_ = json.Unmarshal(body.Detail, &fields)
+	for _, f := range fields {
+		if f == nil {
+			continue
+		}
 		if path := dotted(f.Loc); f.Msg != "" || path != "" {
 			e.Fields = append(e.Fields, FieldError{Path: path, Message: f.Msg, Type: f.Type})
 		}
@@ -78,12 +82,13 @@ func decodeSursaError(e *APIError) {
 
 // dotted turns ["body", "tags", 0] into "body.tags.0".
 func dotted(list json.RawMessage) string {
-	const maxDepth = 32
-	location := jsonbody.FirstItems[json.RawMessage](list, maxDepth)
-	parts := make([]string, len(location))
-	for i, raw := range location {
-		if json.Unmarshal(raw, &parts[i]) != nil {
-			parts[i] = string(raw)
+	var location [32]json.RawMessage
+	_ = json.Unmarshal(list, &location)
+	var parts []string
+	for _, raw := range location {
+		if part := string(raw); raw != nil {
+			_ = json.Unmarshal(raw, &part) // a number stays as it is written
+			parts = append(parts, part)
 		}
 	}
 	return strings.Join(parts, ".")

@@ -5,13 +5,20 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
 
+	"github.com/sursa-go/sursa/internal/bypass"
 	"github.com/sursa-go/sursa/internal/cause"
+	"github.com/sursa-go/sursa/internal/credential"
+	"github.com/sursa-go/sursa/internal/headers"
 	"github.com/sursa-go/sursa/internal/judge"
+	"github.com/sursa-go/sursa/internal/payload"
+	"github.com/sursa-go/sursa/internal/transport"
+	"github.com/sursa-go/sursa/internal/write"
 )
 
 // Track runs write, and reports whether the one write that it sends through a
@@ -37,19 +44,17 @@ import (
 //   - The first write was applied, and a second was refused.
 //   - The client followed a 302, a 303 or a redirect to another address, or it
 //     wrote to another address after the write had failed.
-//   - The function failed after a 2xx that may hold a refusal, as a 200 from a
-//     gRPC or GraphQL server may.
+//   - The function failed after a 2xx other than 201 or 204. Many APIs refuse a
+//     request inside a 200.
 func Track(ctx context.Context, write func(context.Context) error, opts ...CallOption) error {
 	t := &tracker{Context: ctx, opts: opts, start: time.Now(), turn: make(chan struct{}, 1)}
 	badArgument := t.readOptions()
-	t.ledger = t.given.ledger(judge.Request{})
 	if ctx == nil {
 		badArgument = cmp.Or(badArgument, errNilContext)
 	}
 	if err := cmp.Or(badArgument, unless(write != nil, "the function is nil: pass Track one that makes the write")); err != nil {
-		e := t.unsent(t.given, invalid(err))
-		e.IdempotencyKey = t.given.Key
-		return e
+		t.last.key = t.last.record.Key
+		return t.failure(cause.Invalid(err))
 	}
 	return t.finish(write(t))
 }
@@ -66,8 +71,8 @@ func KeyFrom(ctx context.Context) string {
 	switch {
 	case !ok:
 		return ""
-	case t.given.Key != "":
-		return t.given.Key
+	case t.givenKey != "":
+		return t.givenKey
 	default:
 		return t.newKey()
 	}
@@ -78,34 +83,45 @@ var (
 		"check that the client uses the Transport, its address and the context that Track gives; a sursa.Client needs no Track, and takes its options directly")
 	errRedirectedAway = errors.New("the client followed the redirect to an address that the Transport does not serve")
 	errSentElsewhere  = errors.New("the client then wrote to an address that the Transport does not serve")
-	errSecondWrite    = errors.New("this Track has already sent a different write: give each write a Track of its own")
 	errTrackEnded     = errors.New("the Track that made this context has returned: make the write inside its function")
 )
 
-// tracker follows one write through the requests that a client makes for it.
+// tracker is the holder of one write, over the requests that a client makes for it.
 type tracker struct {
 	context.Context // the caller's; the tracker is itself the context that the function gets
 
-	opts       []CallOption
-	operation  string
-	given      Receipt // what the options say of the key and of earlier sends
-	keyIsGiven bool    // by WithIdempotencyKey, and not by a receipt
-	start      time.Time
-	randomKey  atomic.Pointer[string]
-	passages   passages
+	opts      []CallOption
+	start     time.Time
+	givenKey  string
+	randomKey atomic.Pointer[string]
+	returned  atomic.Pointer[string] // the text of the last error that the client above was given
+	begun     atomic.Bool            // the write has come through a Transport
+	bypasses  bypass.Log
 
-	turn chan struct{} // full while a request, or finish, is using the fields below
+	turn chan struct{} // full while a call, or finish, is using the fields below
 
-	ended     bool
-	saved     saving
-	model     *request // which a later request must repeat
-	ledger    judge.Ledger
-	attempts  int
-	last      *call   // nil until a write comes through
-	successes []*call // whose replies may yet turn out to hold an error
-	cause     error   // why the last call failed
-	returned  error   // the last error that the client above was given
-	refused   error   // why a request was not taken for the write
+	given      givenRecord
+	ended      bool
+	first      *sentRequest // which a later request must repeat; nil until one comes
+	credential *credential.Credential
+	current    *payload.Stream // the body of the call that has the turn
+	continuing write.Record    // as the last call left it
+	last       result          // likewise, with the ledger, the attempts and the cause of all calls together
+	successes  []success
+	refused    error // why a request was not taken for the write
+}
+
+// sentRequest is what tells one write from another.
+type sentRequest struct {
+	method, name, account string
+	url                   url.URL
+	body                  payload.Body
+}
+
+// success is a reply that the client above was given as one.
+type success struct {
+	status   int
+	handover *transport.Handover
 }
 
 type (
@@ -138,14 +154,18 @@ func trackerOf(ctx context.Context) *tracker {
 
 // readOptions notes what Track must know before any request comes.
 func (t *tracker) readOptions() error {
+	t.last.info.Operation = operationTrack
 	if len(t.opts) == 0 {
 		return nil
 	}
-	var cfg callConfig
-	badOption := cfg.apply(t.opts)
-	given, err := cfg.startingReceipt("")
-	t.operation, t.given, t.keyIsGiven = cfg.operation, given, cfg.givenKey != ""
-	return cmp.Or(badOption, err)
+	var config callConfig
+	badOption := config.apply(t.opts)
+	t.given, t.last.info.Operation = config.given, cmp.Or(config.operation, operationTrack)
+	t.last.record = t.given.record()
+	t.givenKey = t.last.record.Key
+	return cmp.Or(badOption, t.given.check(),
+		unless(len(config.extraFields) == 0, "WithExtraFields cannot change the request of another client: leave it out of Track"),
+		unless(config.check == nil, "WithCheck is for Do: under Track, return an error from the function instead"))
 }
 
 // newKey returns the same random key each time.
@@ -156,49 +176,64 @@ func (t *tracker) newKey() string {
 	return *t.randomKey.Load()
 }
 
-func (t *tracker) madeKey(key string) bool {
-	made := t.randomKey.Load()
-	return made != nil && *made == key
+// letPass returns the request to send in the place of one that a Transport does not serve.
+func (t *tracker) letPass(req *http.Request) *http.Request {
+	switch {
+	case redirectedFrom(req) != nil:
+		return t.bypasses.Note(req, bypass.Redirect)
+	case t.begun.Load() && req.Method != "" && !headers.IsReadMethod(req.Method):
+		return t.bypasses.Note(req, bypass.LaterWrite)
+	}
+	return req
 }
 
-// send makes the call for one request of the write, or refuses a request that is not of that write.
-func (t *tracker) send(ctx context.Context, c *call) (*http.Response, error) {
-	limited, cancel := c.req.withTimeout(ctx)
+// serve returns the context and the options of a request that a Transport serves.
+func (t *tracker) serve(ctx context.Context, from *relay) (context.Context, []CallOption) {
+	bypass.Served(ctx)
+	ctx = belowTrack{ctx} // a transport below must not take its own requests for the write
+	if headers.IsReadMethod(cmp.Or(from.req.Method, http.MethodGet)) {
+		return ctx, nil
+	}
+	from.tracker = t
+	return ctx, t.opts
+}
+
+// claim returns the tracker, which then has the turn, if r is a request of the write.
+// Any other request is a call of its own, without Track's options.
+func (t *tracker) claim(ctx context.Context, r *request, original *http.Request) holder {
+	if r.route.ReadOnly && !r.config.readOnly {
+		return separate(r)
+	}
+	ctx, cancel := r.withTimeout(ctx)
 	defer cancel()
-	if !t.takeTurn(limited) {
-		return nil, unplaced(limited, c)
+	if !t.takeTurn(ctx) {
+		return undecided(ctx, r)
+	}
+	refusal := t.join(ctx, r, redirectedFrom(original) != nil)
+	if refusal == nil {
+		t.credential, t.current = r.credential, r.body.Stream
+		return t
 	}
 	defer func() { <-t.turn }()
-
-	refusal := t.admit(limited, &c.req)
-	if errors.Is(refusal, errSecondWrite) && limited.Err() != nil { // before its body could be compared
-		return nil, unplaced(limited, c)
+	if errors.Is(refusal, write.ErrSecondWrite) && ctx.Err() != nil { // before its body could be compared
+		return undecided(ctx, r)
 	}
-	if refusal != nil {
-		c.req.dropOptions()
-		c.req.refusal, c.req.refusedFor = invalid(refusal), judge.ForGood
-		c.req.setKey(nil)
-		t.refused = c.req.refusal
-		t.returned = c.run(ctx)
-		return nil, t.returned
-	}
-
-	var earlier *progress
-	if t.last != nil {
-		earlier = t.last.progress()
-	}
-	c.req.setKey(earlier)
-	defer t.record(c) // even if a hook panics, since the function may recover and send again
-	t.returned = c.run(ctx)
-	return c.relay(t.returned)
+	r.refusal, t.refused = refusal, refusal
+	return separate(r)
 }
 
-// unplaced is the error of a request whose time ran out before it was known whether it repeats the write.
-func unplaced(ctx context.Context, c *call) error {
-	defer c.recycle()
-	ledger := judge.Open(c.req.kind)
-	ledger.Doubt()
-	return newCallError(c.req.info, ledger, cause.OfContext(ctx))
+func separate(r *request) holder {
+	r.config = callConfig{settings: r.engine.defaults}
+	return &r.config.given
+}
+
+// undecided refuses a request whose time ran out before it was known whether it repeats the write.
+func undecided(ctx context.Context, r *request) holder {
+	separate(r)
+	r.refusal = cause.OfContext(ctx)
+	var h continued
+	h.record.Ledger.Doubt()
+	return &h
 }
 
 // takeTurn reports false if ctx ended while another request had the turn.
@@ -216,47 +251,57 @@ func (t *tracker) takeTurn(ctx context.Context) bool {
 	}
 }
 
-// admit returns nil if r is a request of the write.
-func (t *tracker) admit(ctx context.Context, r *request) error {
-	switch {
-	case t.ended:
-		return errTrackEnded
-	case t.passages.has(followedRedirect):
-		return errors.New("the write is not sent again, since it may have been applied at the address that it was redirected to")
-	case t.model == nil:
-		t.passages.begun.Store(true)
-	case redirectedFrom(r.adopted) != nil:
-		return nil
-	case !r.repeats(ctx, t.model):
-		return errSecondWrite
-	case t.model.body.IsKnown():
-		return nil
+// join returns nil if r is a request of the write.
+func (t *tracker) join(ctx context.Context, r *request, followsRedirect bool) error {
+	if t.ended {
+		return cause.Invalid(errTrackEnded)
 	}
-	t.model = r
+	t.continuing.Forwarded = t.bypasses.Has(bypass.Redirect)
+	if err := t.continuing.Join(t.first == nil || followsRedirect || t.first.isRepeatedBy(ctx, r)); err != nil {
+		return err
+	}
+	if t.first == nil || !followsRedirect && !t.first.body.IsKnown() {
+		t.begun.Store(true)
+		t.first = &sentRequest{r.info.Method, r.route.Name, r.route.Account, r.url, r.body}
+	}
 	return nil
 }
 
-// repeats reports whether r is the same request as an earlier one.
-func (r *request) repeats(ctx context.Context, earlier *request) bool {
-	if r.info.Method != earlier.info.Method || r.url.String() != earlier.url.String() || !r.route.isFor(earlier.route) {
+func (s *sentRequest) isRepeatedBy(ctx context.Context, r *request) bool {
+	if s.method != r.info.Method || s.name != r.route.Name || s.account != r.route.Account || s.url.String() != r.url.String() {
 		return false
 	}
-	same, err := r.body.Repeats(ctx, &earlier.body)
+	same, err := r.body.Repeats(ctx, &s.body)
 	return same && err == nil
 }
 
-// record adds a call to what is known of the write.
-func (t *tracker) record(c *call) {
-	t.ledger.Include(c.ledger)
-	t.attempts += c.response.Attempts
-	if c.response.Attempts == 0 {
-		t.cause = cause.Join(c.cause(), cause.Earlier(t.cause))
-	} else {
-		t.cause = c.cause()
+func (t *tracker) open(ctx context.Context, r *request) (write.Record, error) {
+	made := t.randomKey.Load()
+	r.write.OwnKeyIsRandom = made != nil && *made == r.write.OwnKey
+	r.write.NewKey = t.newKey
+	if t.last.info.Method == "" {
+		return t.given.open(ctx, r)
 	}
-	t.last = c
-	if c.ledger.Succeeded() {
-		t.successes = append(t.successes, c)
+	return t.given.admit(ctx, r, t.continuing)
+}
+
+func (*tracker) confirm(context.Context, *write.Record) error { return nil }
+
+// close adds a call to what is known of the write.
+func (t *tracker) close(ctx context.Context, res *result) {
+	defer func() { <-t.turn }()
+	earlier := t.last
+	t.last, t.continuing = *res, res.record
+	t.last.record.Ledger = earlier.record.Ledger
+	t.last.record.Ledger.Include(res.record.Ledger)
+	t.last.attempts += earlier.attempts
+	if res.attempts == 0 {
+		t.last.cause = cause.Join(res.cause, cause.Earlier(earlier.cause))
+	}
+	if res.cause == nil {
+		t.successes = append(t.successes, success{res.http.StatusCode, res.handover})
+	} else if !errors.Is(res.cause, errPanicked) {
+		t.current.Finish(ctx) // so that the request will be known if it comes again
 	}
 }
 
@@ -265,87 +310,71 @@ func (t *tracker) finish(theirs error) error {
 	t.turn <- struct{}{} // the function may have left a request running
 	defer func() { <-t.turn }()
 	t.ended = true
-	if t.last == nil {
+	if t.first == nil {
 		return t.withoutWrite(theirs)
 	}
-
 	doubt := t.reconsider(theirs != nil)
-	defer t.last.recycle() // any earlier ones are rare enough to be left to the garbage collector
-	if theirs == nil && (t.ledger.Succeeded() || t.ledger.Outcome() == judge.Applied) {
+	if ledger := &t.last.record.Ledger; theirs == nil && (ledger.Succeeded() || ledger.Outcome() == judge.Applied) {
 		return nil
 	}
-	e := t.last.failure(t.ledger, cause.Join(doubt, t.cause, t.refused, t.retell(theirs)))
-	e.Attempts, e.Receipt = t.attempts, t.last.progress().receipt.after(t.ledger, t.start)
-	return e
+	return t.failure(cause.Join(doubt, t.last.cause, t.refused, t.reword(theirs)))
 }
 
 // reconsider tells the ledger what has come to light outside the write's calls, and returns that.
 func (t *tracker) reconsider(functionFailed bool) (doubt error) {
-	if errors.Is(t.refused, errSecondWrite) {
-		t.ledger.RefusedAnother()
+	ledger := &t.last.record.Ledger
+	if errors.Is(t.refused, write.ErrSecondWrite) {
+		ledger.RefusedAnother()
 	}
 	switch {
-	case t.passages.has(followedRedirect):
-		t.ledger.Withdraw()
+	case t.bypasses.Has(bypass.Redirect):
+		ledger.Withdraw()
 		return errRedirectedAway
-	case len(t.successes) > 0:
-		return t.review(functionFailed)
-	case t.passages.has(laterWrite):
-		t.ledger.SentElsewhere()
+	case len(t.successes) == 0 && t.bypasses.Has(bypass.LaterWrite):
+		ledger.SentElsewhere()
 		return errSentElsewhere
+	case len(t.successes) == 0:
+		return nil
 	}
-	return nil
-}
-
-// review has the judge look again at the replies that passed for a success, unless the last one stands.
-func (t *tracker) review(functionFailed bool) (doubt error) {
-	var verdicts []judge.Verdict
-	for _, c := range slices.Backward(t.successes) {
-		found, again := c.review(functionFailed)
-		if !again {
+	for _, s := range slices.Backward(t.successes) {
+		// A page that was slow to start is found out only after it was handed over.
+		page := s.handover.Rejection()
+		if page == nil && (!functionFailed || judge.ProvesWrite(s.status) || s.status/100 != 2) {
 			return doubt
 		}
-		facts := c.facts(found)
-		facts.Disowned = true
-		verdicts = append(verdicts, judge.Judge(facts))
-		doubt = cmp.Or(doubt, cause.Join(found.replyErr(), found.fault))
-		functionFailed = true // on each earlier reply, since it sent the write again
+		doubt, functionFailed = cmp.Or(doubt, page), true // it failed on each earlier reply, since it sent the write again
 	}
-	t.ledger.Review(verdicts)
+	ledger.Unproven()
 	return doubt
 }
 
 // withoutWrite is the result of a Track through which no write came.
 func (t *tracker) withoutWrite(theirs error) error {
-	given := t.given
 	if errors.Is(theirs, ErrNotSent) && !errors.As(theirs, new(*CallError)) {
-		return t.unsent(given, t.retell(theirs))
+		return t.failure(t.reword(theirs))
 	}
-	t.ledger.Withdraw()
-	// A write that went another way did not carry the key, which therefore protects nothing.
-	if t.keyIsGiven {
-		given.Key = ""
-	}
-	return t.unsent(given, cause.Join(errNoWrite, t.retell(theirs)))
+	t.last.record.WentElsewhere()
+	return t.failure(cause.Join(errNoWrite, t.reword(theirs)))
 }
 
-func (t *tracker) unsent(given Receipt, reason error) *CallError {
-	e := newCallError(Call{Operation: cmp.Or(t.operation, operationTrack)}, t.ledger, reason)
-	e.Receipt, e.alone = given.after(t.ledger, t.start), t.keyIsGiven
-	return e
+func (t *tracker) failure(reason error) error {
+	t.last.cause = reason
+	if t.last.record.FirstSent.IsZero() {
+		t.last.record.FirstSent = t.start.UTC()
+	}
+	return t.last.failure()
 }
 
-// retell gives the function's error a text that has no secret, and does not repeat the SDK's own error.
-func (t *tracker) retell(err error) error {
+// reword gives the function's error a text that has no secret, and does not repeat the SDK's own error.
+func (t *tracker) reword(err error) error {
 	if err == nil {
 		return nil
 	}
 	text := err.Error()
-	switch {
-	case t.returned != nil && strings.HasSuffix(text, t.returned.Error()):
+	if returned := t.returned.Load(); returned != nil && strings.HasSuffix(text, *returned) {
 		text = ""
-	case t.last != nil:
-		text = t.last.req.credential.Redact(text)
+	} else if t.credential != nil {
+		text = t.credential.Redact(text)
 	}
-	return cause.Retell(err, cause.Clip(text))
+	return cause.Reword(err, cause.Clip(text))
 }

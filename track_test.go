@@ -55,7 +55,7 @@ func TestTrack(t *testing.T) {
 		"a refusal":                  {keyed, post, testkit.Steps{testkit.Failure(400)}, 1, testkit.NotApplied, []error{coded, testkit.SDKError("400 " + testkit.Envelope(coded))}},
 		"a refusal that is ignored":  {keyed, then(shrugs), testkit.Steps{testkit.Failure(400)}, 1, testkit.NotApplied, []error{coded}},
 		"a failure after success":    {keyed, then(fails), testkit.Steps{testkit.Created}, 1, testkit.Applied, []error{theirs}},
-		"an error inside a 200":      {keyed, then(fails), testkit.Steps{testkit.Typed("application/json", 200, testkit.Envelope(coded))}, 1, testkit.Unknown, []error{theirs, coded}},
+		"an error inside a 200":      {keyed, then(fails), testkit.Steps{testkit.Typed("application/json", 200, testkit.Envelope(coded))}, 1, testkit.Unknown, []error{theirs}},
 		"an error field that's fine": {keyed, post, testkit.Steps{testkit.Typed("application/json", 200, testkit.Envelope(coded))}, 1, testkit.Applied, nil},
 		"its own retry succeeds":     {keyed, thrice, testkit.Steps{testkit.Drop, testkit.Failure(503), testkit.Created}, 3, testkit.Applied, nil},
 		"its own retry is refused":   {keyed, thrice, testkit.Steps{testkit.Drop, testkit.Failure(401)}, 3, testkit.Unknown, []error{sursa.ErrUnauthorized}},
@@ -207,23 +207,6 @@ func TestTrackWithHedgedRequestsAndNestedTransports(t *testing.T) {
 	})
 }
 
-// Looking for an error parses the whole reply, which would double the time of a large write.
-func TestTrackLooksForAnErrorInASuccessOnlyIfTheFunctionFails(t *testing.T) {
-	for theirs, want := range map[error]int{nil: 0, testkit.SDKError("it could not parse the reply"): 1} {
-		protocol, decoded := sursa.DefaultProtocol(), 0
-		protocol.DecodeError = func(*sursa.APIError) { decoded++ }
-		via, _ := testkit.EchoCard("text")
-		transport, err := sursa.NewTransport(protocol, sursa.WithBaseURL(testkit.BaseURL), sursa.WithHTTPClient(&http.Client{Transport: via}))
-		expect.NoError(t, err)
-		err = sursa.Track(t.Context(), func(ctx context.Context) error {
-			expect.NoError(t, testkit.Posting(&http.Client{Transport: transport}, testkit.Things, "a")(ctx))
-			return theirs
-		})
-		expect.Equal(t, "outcome", sursa.OutcomeOf(err), testkit.Applied)
-		expect.Equal(t, "replies decoded", decoded, want)
-	}
-}
-
 // The tests below are about what Track learns outside the calls of its write.
 
 func returning(err error) testkit.Step { return func(context.Context) error { return err } }
@@ -241,15 +224,16 @@ func TestFunctionThatFailsAfterA2xx(t *testing.T) {
 		"gRPC, where errors have codes":  {coded, testkit.Reply(200, "", "Content-Type", "application/grpc"), testkit.Unknown},
 		"GraphQL":                        {coded, json(200, `{"errors":[{"message":"no"}]}`), testkit.Unknown},
 		"a 200 where none has a code":    {bare, json(200, `{"id":1}`), testkit.Unknown},
-		"a 200 of JSON":                  {coded, json(200, `{"id":1}`), testkit.Applied},
-		"a 200 of XML":                   {coded, testkit.Typed("text/xml", 200, `<Result><ID>1</ID></Result>`), testkit.Applied},
+		"a 200 of JSON":                  {coded, json(200, `{"id":1}`), testkit.Unknown},
+		"a 200 of XML":                   {coded, testkit.Typed("text/xml", 200, `<Result><ID>1</ID></Result>`), testkit.Unknown},
 		"a 200 of XML with an error":     {coded, testkit.Typed("text/xml", 200, `<Response><Error>no</Error></Response>`), testkit.Unknown},
 		"a 200 of XML that is not whole": {coded, testkit.Typed("text/xml", 200, `<Result><ID>`), testkit.Unknown},
 		"a 200 of text":                  {coded, testkit.Typed("text/plain", 200, "no"), testkit.Unknown},
 		"a 201 where none has a code":    {bare, json(201, large), testkit.Applied},
 		"a 201 of text":                  {coded, testkit.Typed("text/plain", 201, "ok"), testkit.Applied},
-		"a 201 with a code":              {coded, testkit.Typed("text/plain", 201, testkit.Envelope("some.code")), testkit.Unknown},
-		"a 201 that is too large to see": {coded, json(201, large), testkit.Unknown},
+		"a 201 with a code":              {coded, testkit.Typed("text/plain", 201, testkit.Envelope("some.code")), testkit.Applied},
+		"a 201 that is too large to see": {coded, json(201, large), testkit.Applied},
+		"a 202":                          {coded, json(202, `{"id":1}`), testkit.Unknown},
 		"a 204":                          {coded, testkit.Reply(204, ""), testkit.Applied},
 	} {
 		testkit.Bubble(t, name, func(t *testing.T) {

@@ -1,13 +1,19 @@
 package sursa
 
 import (
+	"bytes"
 	"cmp"
+	"context"
 	"errors"
+	"io"
 	"net/http"
+	"time"
 
 	"github.com/sursa-go/sursa/internal/content"
 	"github.com/sursa-go/sursa/internal/credential"
 	"github.com/sursa-go/sursa/internal/headers"
+	"github.com/sursa-go/sursa/internal/payload"
+	"github.com/sursa-go/sursa/internal/transport"
 	"github.com/sursa-go/sursa/internal/write"
 )
 
@@ -54,7 +60,7 @@ type Transport struct {
 func NewTransport(p Protocol, opts ...ClientOption) (*Transport, error) {
 	t, err := newTransport(p, opts)
 	if err != nil {
-		return nil, libraryError(invalid(err))
+		return nil, setUpError(err)
 	}
 	return t, nil
 }
@@ -114,40 +120,27 @@ func (t *Transport) CloseIdleConnections() {
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if t == nil || t.engine == nil || req == nil || req.URL == nil {
 		closeBody(req)
-		return nil, libraryError(invalid(errors.New("the Transport was not made by NewTransport, or the request has no URL")))
+		return nil, setUpError(errors.New("the Transport was not made by NewTransport, or the request has no URL"))
 	}
 	tracker := trackerOf(req.Context())
 	path, served := t.engine.address.Route(req.URL)
 	if !served || isConversation(req) {
 		if tracker != nil {
-			req = tracker.passages.note(req)
+			req = tracker.letPass(req)
 		}
 		return t.engine.httpClient.Transport.RoundTrip(req)
 	}
 
-	ctx, c := req.Context(), t.engine.newCall(t.scheme.Find(req.Header))
-	d := description{adopted: req}
-	d.Method, d.Path = cmp.Or(req.Method, http.MethodGet), path
+	ctx, from := req.Context(), &relay{req: req, path: path}
+	var opts []CallOption
 	if tracker != nil {
-		markServed(ctx)
-		ctx = belowTrack{ctx} // a transport below must not take its own requests for the write
-		if !write.IsReadMethod(d.Method) {
-			d.opts, d.track = tracker.opts, tracker
-		}
+		ctx, opts = tracker.serve(ctx, from)
 	}
-	tracked := false
-	defer func() {
-		if !tracked { // a tracker keeps its calls
-			c.recycle()
-		}
-	}()
-	c.req.build(ctx, &d)
-	tracked = c.req.track != nil
-	if tracked {
-		return tracker.send(ctx, c)
+	res, err := t.engine.do(ctx, t.scheme.Find(req.Header), from, opts)
+	if tracker != nil && err != nil {
+		tracker.returned.Store(new(err.Error()))
 	}
-	c.req.setKey(redirectedFrom(req))
-	return c.relay(c.run(ctx))
+	return from.respond(res, err)
 }
 
 // isConversation reports whether a request may go on for as long as its reply does, so that it cannot be held or sent again.
@@ -160,4 +153,166 @@ func closeBody(req *http.Request) {
 	if req != nil && req.Body != nil {
 		_ = req.Body.Close()
 	}
+}
+
+// relay is the source of a Transport's call: the request of the client above.
+type relay struct {
+	req     *http.Request
+	path    string
+	tracker *tracker // if the request may be the write of a Track
+	ownKey  string   // the name of the request's own key header, as it is spelled there
+}
+
+func (y *relay) fill(ctx context.Context, r *request) (err error) {
+	r.defaultName, r.info.Method, r.info.Path, r.url = operationTransport, cmp.Or(y.req.Method, http.MethodGet), y.path, *y.req.URL
+	r.setTemplate(cmp.Or(y.req.Host, r.url.Host))
+	r.template.Close, r.template.TransferEncoding, r.template.Trailer = y.req.Close, y.req.TransferEncoding, y.req.Trailer
+	if len(y.req.Trailer) > 0 {
+		r.template.TransferEncoding = []string{"chunked"} // HTTP/1 has no other place for trailers
+	}
+	y.ownKey, r.write.OwnKey = headers.Lookup(y.req.Header, r.engine.protocol.KeyHeader)
+
+	ctx, cancel := r.withTimeout(ctx)
+	defer cancel()
+	r.body, err = payload.Adopt(ctx, y.req)
+	r.refuseBody(ctx, err)
+	return nil
+}
+
+// header leaves the request's own key as it is on a route that takes none, since it may be what protects the write.
+func (y *relay) header(r *request, key headers.Field) http.Header {
+	h := headers.Merge(y.req.Header, r.config.headers, []headers.Field{key})
+	if key.Name != "" && y.ownKey != key.Name {
+		delete(h, y.ownKey)
+	}
+	return h
+}
+
+func (y *relay) holder(ctx context.Context, r *request) holder {
+	if y.tracker != nil {
+		return y.tracker.claim(ctx, r, y.req)
+	}
+	if record := redirectedFrom(y.req); record != nil {
+		return &continued{record: *record}
+	}
+	return &r.config.given
+}
+
+// continued is the holder of a write that an earlier request began.
+type continued struct {
+	givenRecord
+	record write.Record
+}
+
+func (c *continued) open(_ context.Context, r *request) (write.Record, error) {
+	return r.admit(c.record)
+}
+
+// respond returns what the client above gets from a call that has ended.
+func (y *relay) respond(res result, err error) (*http.Response, error) {
+	resp := res.http
+	if resp == nil || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
+		return nil, err
+	}
+	resp.Request = y.req
+	if res.record.Ledger.Writes() && resp.StatusCode/100 == 3 {
+		// http.Client gives this response to the request that follows the redirect.
+		resp.Request = y.req.WithContext(context.WithValue(y.req.Context(), recordKey{}, new(res.record)))
+	}
+	return resp, nil
+}
+
+type recordKey struct{}
+
+// redirectedFrom returns the record of the write whose redirect req follows, if there is one.
+func redirectedFrom(req *http.Request) *write.Record {
+	if req.Response == nil || req.Response.Request == nil {
+		return nil
+	}
+	record, _ := req.Response.Request.Context().Value(recordKey{}).(*write.Record)
+	return record
+}
+
+// read prepares a reply for the client above.
+func (*relay) read(r *reply) finding {
+	resp := r.http
+	label := headers.MediaType(resp.Header)
+	switch {
+	case resp.StatusCode/100 != 2, !content.MayHaveBody(r.req.info.Method, resp.StatusCode), resp.Body == http.NoBody:
+		return r.hold(r.readBody())
+	case r.req.route.Stream:
+		return r.handOver(nil, label)
+	case r.asksFailed():
+		return r.holdDocument(r.readBody())
+	case !content.IsDocumentType(label, resp.ContentLength) || resp.ContentLength > payload.HeldSize:
+		return r.handOver(nil, label)
+	}
+	body, err := content.ReadUpTo(resp.Body, resp.ContentLength, payload.HeldSize+1)
+	if err == nil && len(body) > payload.HeldSize {
+		return r.handOver(body, label)
+	}
+	return r.holdDocument(body, err)
+}
+
+// holdDocument is hold for a 2xx, which may have been cut without a read error.
+func (r *reply) holdDocument(body []byte, readErr error) finding {
+	if readErr == nil && content.IsCutJSON(r.http, body) {
+		readErr = io.ErrUnexpectedEOF
+	}
+	return r.hold(body, readErr)
+}
+
+// hold keeps a body that has been read, so that the client above can read it again.
+func (r *reply) hold(body []byte, readErr error) finding {
+	r.into.Body = content.Inflate(body, r.http.Header)
+	if len(r.into.Body) > content.MaxSize && r.asksFailed() { // which would see only its start
+		readErr = content.ErrTooLarge
+	}
+	pages := refusePages
+	if !r.req.writes() {
+		pages = acceptPages
+	}
+	f := usable() // as a 304 to a read is, since the client above has the rest
+	if r.http.StatusCode != http.StatusNotModified || r.req.writes() {
+		f = r.vet(r.inspect(readErr), pages)
+	}
+	if f.fault == nil {
+		_ = r.http.Body.Close()
+		r.http.Body = http.NoBody
+		if len(body) > 0 {
+			r.http.Body = io.NopCloser(bytes.NewReader(body))
+		}
+	}
+	return f
+}
+
+// peekTime is how long a write's reply is kept back to see whether it starts like an HTML page.
+const peekTime = 100 * time.Millisecond
+
+// handOver gives the caller a body that is still arriving. Its first bytes, start, may have been read.
+func (r *reply) handOver(start []byte, label string) finding {
+	body := transport.NewHandover(r.http, start, r.send)
+	if r.req.writes() {
+		page := htmlPage(r.http.StatusCode)
+		wait := peekTime
+		switch {
+		case content.IsPageType(label):
+			wait = forever // but within the attempt's timeout
+		case label == eventStreamType && r.http.ContentLength < 0:
+			wait = 0 // its first event may be a long way off
+		}
+		switch err := body.Screen(wait, page.fault); {
+		case errors.Is(err, ErrUnexpectedResponse):
+			return page
+		case err != nil:
+			return r.cut(err)
+		}
+	}
+	r.send.StopTimer()
+	if r.send.TimedOut() {
+		return r.cut(ErrAttemptTimeout)
+	}
+	r.http.Body = body
+	r.handover = body
+	return usable()
 }

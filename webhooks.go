@@ -5,12 +5,10 @@ import (
 	"iter"
 
 	"github.com/sursa-go/sursa/gen"
-	"github.com/sursa-go/sursa/internal/endpoint"
 	"github.com/sursa-go/sursa/internal/routes"
 )
 
-// Webhook is a URL to which Sursa sends events. Sursa's documentation does not
-// confirm these fields:
+// Webhook is a URL to which Sursa sends events. Its fields are assumed:
 //
 //	ID, URL   string
 //	Events    []string
@@ -21,30 +19,27 @@ import (
 // Given to [log/slog], a Webhook or a pointer to one shows every field but the secret.
 type Webhook = gen.Webhook
 
-// CreateWebhookRequest describes a new webhook. Sursa's documentation does not
-// confirm these fields:
+// CreateWebhookRequest describes a new webhook. Its fields are assumed:
 //
 //	URL    string
 //	Events []string
 type CreateWebhookRequest = gen.CreateWebhookRequest
 
 // UpdateWebhookRequest changes the fields that are not nil, and leaves the
-// others as they are. Sursa's documentation does not confirm these fields:
+// others as they are. Its fields are assumed:
 //
 //	URL    *string
 //	Events []string // sent even if empty
 //	Active *bool    // such as new(false)
 type UpdateWebhookRequest = gen.UpdateWebhookRequest
 
-// ListWebhooksParams selects a page of webhooks. Sursa's documentation does not
-// confirm these fields:
+// ListWebhooksParams selects a page of webhooks. Its fields are assumed:
 //
 //	Cursor string // optional: the NextCursor of the previous page
 //	Limit  int    // optional: the largest number of webhooks on a page
 type ListWebhooksParams = gen.ListWebhooksParams
 
-// WebhookPage is one page of webhooks. Sursa's documentation does not confirm
-// these fields:
+// WebhookPage is one page of webhooks. Its fields are assumed:
 //
 //	Items      []Webhook
 //	NextCursor string // empty on the last page
@@ -57,53 +52,43 @@ type WebhookPage = gen.WebhookPage
 type WebhookService struct{ client *Client }
 
 // Create registers a webhook. If the reply is lost, the retry gets the same
-// webhook with the same secret. Sursa's documentation does not confirm this
-// route.
+// webhook with the same secret. The route is assumed.
 func (s *WebhookService) Create(ctx context.Context, req CreateWebhookRequest, opts ...CallOption) (*Webhook, error) {
-	return endpoint.Call(ctx, clientOf(s).send, endpoint.Request{
-		Name: "Webhooks.Create", Route: routes.CreateWebhook(), Body: req,
-	}, checkWebhook, opts)
+	return fetch(ctx, clientOf(s), routes.CreateWebhook(), req, checkWebhook, opts)
 }
 
-// Get returns a webhook, without its secret. Sursa's documentation does not
-// confirm this route.
+// Get returns a webhook, without its secret. The route is assumed.
 func (s *WebhookService) Get(ctx context.Context, id string, opts ...CallOption) (*Webhook, error) {
-	return endpoint.Call(ctx, clientOf(s).send, endpoint.Request{
-		Name: "Webhooks.Get", Route: routes.GetWebhook(id),
-	}, checkWebhook, opts)
+	return fetch(ctx, clientOf(s), routes.GetWebhook(id), nil, checkWebhook, opts)
 }
 
 // Update changes some fields of a webhook. It is sent with an idempotency key,
-// so a retry does not make the change twice. Sursa's documentation does not
-// confirm this route.
+// so a retry does not make the change twice. The route is assumed.
 func (s *WebhookService) Update(ctx context.Context, id string, req UpdateWebhookRequest, opts ...CallOption) (*Webhook, error) {
-	return endpoint.Call(ctx, clientOf(s).send, endpoint.Request{
-		Name: "Webhooks.Update", Route: routes.UpdateWebhook(id), Body: req,
-	}, checkWebhook, opts)
+	return fetch(ctx, clientOf(s), routes.UpdateWebhook(id), req, checkWebhook, opts)
 }
 
 // Delete deletes a webhook. It treats a 404 in the same way as
-// [CardService.Delete]. Sursa's documentation does not confirm this route.
+// [CardService.Delete]. The route is assumed.
 func (s *WebhookService) Delete(ctx context.Context, id string, opts ...CallOption) error {
-	return endpoint.Into(ctx, clientOf(s).send, endpoint.Request{
-		Name: "Webhooks.Delete", Route: routes.DeleteWebhook(id),
-	}, nil, opts)
+	return perform(ctx, clientOf(s), routes.DeleteWebhook(id), nil, nil, opts)
 }
 
-// List returns one page of webhooks. Sursa's documentation does not confirm
-// this route.
+// List returns one page of webhooks. The route is assumed.
 func (s *WebhookService) List(ctx context.Context, params ListWebhooksParams, opts ...CallOption) (*WebhookPage, error) {
-	return endpoint.List(ctx, clientOf(s).send, endpoint.Request{
-		Name: "Webhooks.List", Route: routes.ListWebhooks(params.Cursor, params.Limit),
-	}, func(page *WebhookPage) *[]Webhook { return &page.Items }, checkWebhook, opts)
+	return fetch(ctx, clientOf(s), routes.ListWebhooks(params.Cursor, params.Limit), nil, checkWebhookPage, opts)
 }
 
 // All iterates over every webhook, starting at params.Cursor. It calls
 // [WebhookService.List] for each page. An error ends the loop.
 func (s *WebhookService) All(ctx context.Context, params ListWebhooksParams, opts ...CallOption) iter.Seq2[Webhook, error] {
-	return paginate("Webhooks.List", routes.ListWebhooks("", 0), params.Cursor, func(cursor string) (*WebhookPage, error) {
+	return paginate(routes.ListWebhooks("", 0), params.Cursor, func(cursor string) (*WebhookPage, error) {
 		return s.List(ctx, ListWebhooksParams{Cursor: cursor, Limit: params.Limit}, opts...)
 	})
 }
 
-func checkWebhook(w *Webhook) error { return endpoint.Require("id", w.ID != "") }
+func checkWebhook(w *Webhook, _ []byte) error { return require("id", w.ID != "") }
+
+func checkWebhookPage(p *WebhookPage, body []byte) error {
+	return checkItems(&p.Items, body, checkWebhook)
+}

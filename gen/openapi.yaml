@@ -5,7 +5,8 @@ info:
   description: |
     Not the vendor's specification. Each route, parameter and field carries
     x-provenance: "documented" if Sursa's pages on errors and idempotency state
-    it, "assumed" if they do not.
+    it, "assumed" if they do not. x-sdk-method names the typed method of a route, and
+    x-read-only marks a POST that only reads.
 
     Fields are encoded in the order of their names. Renaming one, or making an
     optional one required, changes the bytes of a request and so breaks the
@@ -19,6 +20,7 @@ paths:
   /v1/cards/text:
     post:
       operationId: createTextCard
+      x-sdk-method: Cards.CreateText
       x-provenance: documented
       parameters:
         - $ref: "#/components/parameters/IdempotencyKey"
@@ -34,6 +36,7 @@ paths:
   /v1/cards-by-external-id/{external_id}:
     put:
       operationId: upsertCard
+      x-sdk-method: Cards.UpsertByExternalID
       x-provenance: documented
       parameters:
         - {name: external_id, in: path, required: true, schema: {type: string}, x-provenance: documented}
@@ -51,12 +54,14 @@ paths:
       - $ref: "#/components/parameters/ID"
     get:
       operationId: getCard
+      x-sdk-method: Cards.Get
       x-provenance: assumed
       responses:
         "200": {$ref: "#/components/responses/CardReply"}
         default: {$ref: "#/components/responses/ErrorReply"}
     patch:
       operationId: updateCard
+      x-sdk-method: Cards.Update
       x-provenance: assumed
       parameters:
         - $ref: "#/components/parameters/IdempotencyKey"
@@ -70,6 +75,7 @@ paths:
         default: {$ref: "#/components/responses/ErrorReply"}
     delete:
       operationId: deleteCard
+      x-sdk-method: Cards.Delete
       x-provenance: assumed
       responses:
         "204": {description: Deleted., x-provenance: assumed}
@@ -78,6 +84,7 @@ paths:
   /v1/cards:
     get:
       operationId: listCards
+      x-sdk-method: Cards.List
       x-provenance: assumed
       parameters:
         - {name: cursor, in: query, schema: {type: string}, x-provenance: documented}
@@ -94,6 +101,7 @@ paths:
   /v1/webhooks:
     post:
       operationId: createWebhook
+      x-sdk-method: Webhooks.Create
       x-provenance: assumed
       parameters:
         - $ref: "#/components/parameters/IdempotencyKey"
@@ -107,6 +115,7 @@ paths:
         default: {$ref: "#/components/responses/ErrorReply"}
     get:
       operationId: listWebhooks
+      x-sdk-method: Webhooks.List
       x-provenance: assumed
       parameters:
         - {name: cursor, in: query, schema: {type: string}, x-provenance: assumed}
@@ -125,12 +134,14 @@ paths:
       - $ref: "#/components/parameters/ID"
     get:
       operationId: getWebhook
+      x-sdk-method: Webhooks.Get
       x-provenance: assumed
       responses:
         "200": {$ref: "#/components/responses/WebhookReply"}
         default: {$ref: "#/components/responses/ErrorReply"}
     patch:
       operationId: updateWebhook
+      x-sdk-method: Webhooks.Update
       x-provenance: assumed
       parameters:
         - $ref: "#/components/parameters/IdempotencyKey"
@@ -144,6 +155,7 @@ paths:
         default: {$ref: "#/components/responses/ErrorReply"}
     delete:
       operationId: deleteWebhook
+      x-sdk-method: Webhooks.Delete
       x-provenance: assumed
       responses:
         "204": {description: Deleted., x-provenance: assumed}
@@ -152,6 +164,7 @@ paths:
   /v1/chat:
     post:
       operationId: chat
+      x-sdk-method: Chat.Stream
       x-provenance: documented
       requestBody:
         required: true
@@ -174,6 +187,8 @@ paths:
   /v1/search:
     post:
       operationId: search
+      x-sdk-method: Search.Query
+      x-read-only: true
       x-provenance: assumed
       requestBody:
         required: true
@@ -192,6 +207,8 @@ paths:
   /v1/catalog/resolve:
     post:
       operationId: resolveCatalog
+      x-sdk-method: Catalog.Resolve
+      x-read-only: true
       x-provenance: documented
       requestBody:
         required: true
@@ -210,6 +227,7 @@ paths:
   /v1/sources/{source_id}/documents/{external_id}:
     put:
       operationId: putDocument
+      x-sdk-method: Sources.PutDocument
       x-provenance: assumed
       parameters:
         - {name: source_id, in: path, required: true, schema: {type: string}, x-provenance: assumed}

@@ -4,12 +4,10 @@ import (
 	"cmp"
 	"encoding/json"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/sursa-go/sursa"
-	"github.com/sursa-go/sursa/internal/jsonbody"
 )
 
 // GraphQL returns the rules of a GraphQL server, which has no idempotency keys.
@@ -31,15 +29,14 @@ func GraphQL(endpoint string) sursa.Protocol {
 		return sursa.Route{ReadOnly: err == nil && request.Query != "" && !strings.Contains(request.Query, "mutation")}
 	}
 	p.Failed = func(r *sursa.Response) bool { return graphQLErrors(r.Body) != nil }
-	// Many schemas refuse a mutation in a field of its result, such as "userErrors".
-	refusalInData := regexp.MustCompile(`"\w*[eE]rrors?"\s*:\s*(\[\s*[^\s\]]|\{|"[^"])`)
 	p.DecodeError = func(e *sursa.APIError) {
-		if e.Details = graphQLErrors(e.Body); e.Details != nil || e.StatusCode/100 == 2 && refusalInData.Match(e.Body) {
+		if e.Details = graphQLErrors(e.Body); e.Details != nil {
 			decodeGraphQLError(e)
 		}
 	}
 	p.Classify = func(e *sursa.APIError) sursa.Action {
-		if e.StatusCode/100 == 4 && jsonbody.HasField(e.Body, "data") {
+		var reply struct{ Data json.RawMessage }
+		if e.StatusCode/100 == 4 && json.Unmarshal(e.Body, &reply) == nil && reply.Data != nil {
 			return sursa.ActionFailUnknown
 		}
 		return sursa.ActionDefault
@@ -63,10 +60,10 @@ func graphQLErrors(body []byte) json.RawMessage {
 }
 
 func decodeGraphQLError(e *sursa.APIError) {
-	type item struct {
+	var first [1]struct {
 		Message    string
 		Extensions struct{ Code sursa.Code }
 	}
-	first := append(jsonbody.FirstItems[item](e.Details, 1), item{})[0]
-	e.Code, e.Message = cmp.Or(first.Extensions.Code, "graphql_error"), first.Message
+	_ = json.Unmarshal(e.Details, &first) // one odd field must not hide the other
+	e.Code, e.Message = cmp.Or(first[0].Extensions.Code, "graphql_error"), first[0].Message
 }

@@ -86,7 +86,7 @@ func TestGraphQL(t *testing.T) {
 func TestGraphQLRefusalInsideTheDataIsNotTakenForAWrite(t *testing.T) {
 	for reply, want := range map[string]sursa.Outcome{
 		`{"data":{"a":{"userErrors":[{"message":"no"}]}}}`: sursa.OutcomeUnknown,
-		`{"data":{"a":{"id":1,"userErrors":[]}}}`:          sursa.OutcomeApplied,
+		`{"data":{"a":{"id":1,"userErrors":[]}}}`:          sursa.OutcomeUnknown,
 	} {
 		_, via := answering(200, reply)
 		expect.Equal(t, reply, sursa.OutcomeOf(tracked(t, protocols.GraphQL(endpoint), via, `{"query":"mutation { a }"}`, io.EOF)), want)

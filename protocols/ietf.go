@@ -3,11 +3,11 @@ package protocols
 import (
 	"cmp"
 	"encoding/json"
+	"mime"
 	"net/http"
 	"strconv"
 
 	"github.com/sursa-go/sursa"
-	"github.com/sursa-go/sursa/internal/headers"
 )
 
 // IETF returns the rules of the IETF's draft for the Idempotency-Key header, for a
@@ -42,7 +42,8 @@ func quote(key string) string {
 }
 
 func decodeProblem(e *sursa.APIError) {
-	isProblem := headers.MediaType(e.Header) == "application/problem+json"
+	mediaType, _, _ := mime.ParseMediaType(e.Header.Get("Content-Type"))
+	isProblem := mediaType == "application/problem+json"
 	if e.StatusCode/100 == 2 && !isProblem {
 		return // a resource may well have a field named "type"
 	}

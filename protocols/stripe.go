@@ -4,11 +4,10 @@ import (
 	"cmp"
 	"encoding/json"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/sursa-go/sursa"
-	"github.com/sursa-go/sursa/internal/headers"
-	"github.com/sursa-go/sursa/internal/netstring"
 )
 
 // Stripe returns the rules of Stripe's v1 API, where every POST takes a key for 24
@@ -41,13 +40,22 @@ func Stripe() sursa.Protocol {
 
 // describeStripe gives the account, which users store in a receipt's scope. Its form must never change.
 func describeStripe(req *http.Request, _ []byte) sursa.Route {
-	_, account := headers.Lookup(req.Header, "Stripe-Account")
-	_, context := headers.Lookup(req.Header, "Stripe-Context")
+	account, context := headerValue(req.Header, "Stripe-Account"), headerValue(req.Header, "Stripe-Context")
 	if account == "" && context == "" {
 		return sursa.Route{}
 	}
-	_, credential := headers.Lookup(req.Header, "Authorization")
-	return sursa.Route{Account: netstring.Hash("stripe-account", credential, account, context)}
+	return sursa.Route{Account: sursa.DeriveIdempotencyKey("stripe-account", headerValue(req.Header, "Authorization"), account, context)}
+}
+
+// headerValue finds a header even if a client has set it under a name that is not in canonical form.
+func headerValue(h http.Header, name string) string {
+	values, ok := h[name]
+	for spelling := range h {
+		if !ok && strings.EqualFold(spelling, name) {
+			values = h[spelling]
+		}
+	}
+	return strings.Join(values, ", ")
 }
 
 type stripeError struct {

@@ -18,10 +18,11 @@ package surfais
 
 import (
 	"context"
-	"slices"
+	"errors"
+	"fmt"
 
 	"github.com/sursa-go/sursa"
-	"github.com/sursa-go/sursa/internal/endpoint"
+	"github.com/sursa-go/sursa/surfais/internal/routes"
 )
 
 // Client calls Surfais. Make one with [NewClient]. It is safe for concurrent use.
@@ -77,24 +78,37 @@ func (c *Client) core() *sursa.Client {
 	return c.engine
 }
 
-// send makes the call of a typed method.
-func (c *Client) send(ctx context.Context, req endpoint.Request, out any, opts []sursa.CallOption) error {
-	if c.core() == nil { // Do refuses the call as it does any other of a zero Client
-		return c.Do(ctx, req.Method, req.Path, nil, nil, append(slices.Clip(opts), sursa.WithOperation(req.Name))...)
+var errNotReadOnly = errors.New("WithReadOnly is only for a POST that is made with Do, and this call writes: leave the option out")
+
+// send makes the call of a typed method. All of them write.
+func (c *Client) send(ctx context.Context, op routes.Operation, in, out any, check func() error, opts []sursa.CallOption) error {
+	own := []sursa.CallOption{sursa.WithArgumentError(op.Err), sursa.WithCheck(check)}
+	for _, opt := range opts {
+		if opt == sursa.WithReadOnly() {
+			opt = sursa.WithArgumentError(errNotReadOnly)
+		}
+		own = append(own, opt)
 	}
-	return endpoint.SenderOf(c.engine)(ctx, req, out, opts)
+	return c.Do(ctx, op.Method, op.Path, in, out, append(own, sursa.WithOperation(op.Name))...)
 }
 
-// call makes a call whose reply wraps a T in "data".
-func call[T any](ctx context.Context, c *Client, req endpoint.Request, check func(*T) error, opts []sursa.CallOption) (*T, error) {
-	type wrapper struct {
+// fetch makes a call whose reply wraps a T in "data".
+func fetch[T any](ctx context.Context, c *Client, op routes.Operation, in any, check func(*T) error, opts []sursa.CallOption) (*T, error) {
+	var reply struct {
 		Data T `json:"data"`
 	}
-	reply, err := endpoint.Call(ctx, c.send, req, func(w *wrapper) error { return check(&w.Data) }, opts)
-	if err != nil {
+	if err := c.send(ctx, op, in, &reply, func() error { return check(&reply.Data) }, opts); err != nil {
 		return nil, err
 	}
 	return &reply.Data, nil
+}
+
+// require reports a reply that lacks a field.
+func require(field string, present bool) error {
+	if !present {
+		return fmt.Errorf("it has no %q", field)
+	}
+	return nil
 }
 
 // clientOf returns a service's client. In a zero Client the services are nil, and so is the result.

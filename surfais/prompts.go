@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/sursa-go/sursa"
-	"github.com/sursa-go/sursa/internal/endpoint"
 	"github.com/sursa-go/sursa/surfais/gen"
 	"github.com/sursa-go/sursa/surfais/internal/routes"
 )
@@ -30,16 +29,14 @@ type PromptService struct{ client *Client }
 // Create creates a prompt. If the prompt already exists, the error matches
 // [CodeConflict], and [ExistingID] returns its ID.
 func (s *PromptService) Create(ctx context.Context, orgID string, req CreatePromptRequest, opts ...sursa.CallOption) (*Prompt, error) {
-	return call(ctx, clientOf(s), endpoint.Request{
-		Name: "Prompts.Create", Route: routes.CreatePrompt(orgID), Body: req,
-	}, func(p *Prompt) error { return endpoint.Require("data.id", p.ID != "") }, opts)
+	return fetch(ctx, clientOf(s), routes.CreatePrompt(orgID), req, checkPrompt, opts)
 }
+
+func checkPrompt(p *Prompt) error { return require("data.id", p.ID != "") }
 
 // Delete deletes a prompt. It is sent with an idempotency key, so a retry gets
 // the first attempt's reply, and a 404 always means [sursa.ErrNotFound].
 // Surfais's documentation does not confirm this route.
 func (s *PromptService) Delete(ctx context.Context, orgID, promptID string, opts ...sursa.CallOption) error {
-	return endpoint.Into(ctx, clientOf(s).send, endpoint.Request{
-		Name: "Prompts.Delete", Route: routes.DeletePrompt(orgID, promptID),
-	}, nil, opts)
+	return clientOf(s).send(ctx, routes.DeletePrompt(orgID, promptID), nil, nil, func() error { return nil }, opts)
 }

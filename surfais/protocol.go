@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/sursa-go/sursa"
-	"github.com/sursa-go/sursa/internal/jsonbody"
 	"github.com/sursa-go/sursa/surfais/gen"
 )
 
@@ -92,8 +91,12 @@ func decodeError(e *sursa.APIError) {
 	e.Code, e.Message, e.Details = sursa.Code(body.Error.Code), body.Error.Message, body.Error.Details
 	e.RequestID = cmp.Or(e.RequestID, body.RequestID)
 
-	for _, f := range jsonbody.FirstItems[gen.FieldDetail](e.Details, jsonbody.MaxFieldErrors) {
-		e.Fields = append(e.Fields, sursa.FieldError{Path: f.Path, Message: f.Message, Type: f.Code})
+	var fields [1000]*gen.FieldDetail // an array, so that Unmarshal skips any further ones
+	_ = json.Unmarshal(e.Details, &fields)
+	for _, f := range fields {
+		if f != nil {
+			e.Fields = append(e.Fields, sursa.FieldError{Path: f.Path, Message: f.Message, Type: f.Code})
+		}
 	}
 }
 

@@ -5,7 +5,6 @@ import (
 	"context"
 
 	"github.com/sursa-go/sursa"
-	"github.com/sursa-go/sursa/internal/endpoint"
 	"github.com/sursa-go/sursa/surfais/gen"
 	"github.com/sursa-go/sursa/surfais/internal/routes"
 )
@@ -25,15 +24,13 @@ type ScanRequestService struct{ client *Client }
 // scan, send it with a new key.
 func (s *ScanRequestService) Create(ctx context.Context, orgID, brandID string, opts ...sursa.CallOption) (*ScanRequest, error) {
 	// Surfais documents only idempotency_key here, and not whether it is wrapped in "data".
-	type reply struct {
+	var got struct {
 		Data           ScanRequest `json:"data"`
 		IdempotencyKey string      `json:"idempotency_key"`
 	}
-	got, err := endpoint.Call(ctx, clientOf(s).send, endpoint.Request{
-		Name: "ScanRequests.Create", Route: routes.CreateScanRequest(orgID, brandID),
-	}, func(r *reply) error {
-		r.Data.IdempotencyKey = cmp.Or(r.Data.IdempotencyKey, r.IdempotencyKey)
-		return endpoint.Require("data.idempotency_key", r.Data.IdempotencyKey != "" || r.Data.ID != "")
+	err := clientOf(s).send(ctx, routes.CreateScanRequest(orgID, brandID), nil, &got, func() error {
+		got.Data.IdempotencyKey = cmp.Or(got.Data.IdempotencyKey, got.IdempotencyKey)
+		return require("data.idempotency_key", got.Data.IdempotencyKey != "" || got.Data.ID != "")
 	}, opts)
 	if err != nil {
 		return nil, err

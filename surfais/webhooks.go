@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/sursa-go/sursa"
-	"github.com/sursa-go/sursa/internal/endpoint"
 	"github.com/sursa-go/sursa/surfais/gen"
 	"github.com/sursa-go/sursa/surfais/internal/routes"
 )
@@ -28,7 +27,7 @@ type WebhookEndpointService struct{ client *Client }
 // Surfais does not say how long it remembers a key. Once it has forgotten one, a
 // request with that key or its receipt rotates the secret again.
 func (s *WebhookEndpointService) RotateSecret(ctx context.Context, endpointID string, opts ...sursa.CallOption) (*RotatedSecret, error) {
-	return call(ctx, clientOf(s), endpoint.Request{
-		Name: "WebhookEndpoints.RotateSecret", Route: routes.RotateSecret(endpointID),
-	}, func(r *RotatedSecret) error { return endpoint.Require("data.secret", r.Secret != "") }, opts)
+	return fetch(ctx, clientOf(s), routes.RotateSecret(endpointID), nil, checkSecret, opts)
 }
+
+func checkSecret(r *RotatedSecret) error { return require("data.secret", r.Secret != "") }

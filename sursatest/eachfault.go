@@ -12,7 +12,7 @@ import (
 	"testing"
 	"testing/iotest"
 
-	"github.com/sursa-go/sursa/internal/write"
+	"github.com/sursa-go/sursa/internal/headers"
 )
 
 // EachFault runs test once with no fault, and then again for each write that it
@@ -72,7 +72,7 @@ type disturber struct {
 }
 
 func (d *disturber) RoundTrip(req *http.Request) (*http.Response, error) {
-	if !write.IsReadMethod(cmp.Or(req.Method, http.MethodGet)) && d.writes.Add(1) == d.target {
+	if !headers.IsReadMethod(cmp.Or(req.Method, http.MethodGet)) && d.writes.Add(1) == d.target {
 		return d.fault(d.next, req)
 	}
 	return d.next.RoundTrip(req)

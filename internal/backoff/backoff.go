@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/sursa-go/sursa/internal/cause"
 	"github.com/sursa-go/sursa/internal/judge"
 )
 
@@ -29,8 +30,7 @@ type Decision struct {
 	Wait          time.Duration
 	SpendsAttempt bool // the retry is no poll of a key in progress, and follows no replayed answer
 
-	Reason error      // why there is no retry, unless the attempts simply ran out
-	Stop   judge.Stop // whether a later call under this key could fare better
+	Reason error // why there is no retry, unless the attempts simply ran out
 }
 
 // Budget is what a call has spent of its Policy. Its zero value is ready to use.
@@ -56,7 +56,7 @@ func (b *Budget) Spend(p Policy, f Failure, left time.Duration, jitter float64) 
 	if f.Step == judge.RetryNewKey {
 		b.successors++
 		if b.successors > maxSuccessors {
-			return Decision{Reason: errChainTooLong, Stop: judge.ForGood}
+			return Decision{Reason: errChainTooLong}
 		}
 		if f.Replayed { // an earlier call has already waited after this answer
 			return Decision{Retry: true}
@@ -79,11 +79,11 @@ func (b *Budget) Spend(p Policy, f Failure, left time.Duration, jitter float64) 
 	case b.attempts >= p.MaxAttempts, p.MaxAttempts == 1:
 		return Decision{}
 	case f.RetryAfter > p.MaxRetryAfter:
-		return Decision{Reason: errRetryAfterTooLong, Stop: judge.ForNow}
+		return Decision{Reason: cause.Temporary(errRetryAfterTooLong)}
 	case polling && soonest > p.MaxInProgressWait-b.inProgress:
-		return Decision{Reason: errStillInProgress, Stop: judge.ForNow}
+		return Decision{Reason: cause.Temporary(errStillInProgress)}
 	case soonest >= left:
-		return Decision{Reason: errPastDeadline, Stop: judge.ForNow}
+		return Decision{Reason: cause.Temporary(errPastDeadline)}
 	case polling:
 		b.inProgress += soonest
 	}

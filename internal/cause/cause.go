@@ -5,6 +5,7 @@ package cause
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"unicode"
@@ -51,16 +52,16 @@ type earlier struct{ err error }
 func (e *earlier) Error() string { return "also: " + e.err.Error() }
 func (e *earlier) Unwrap() error { return e.err }
 
-// Retell returns err under another text. Join leaves out a text that is empty.
-func Retell(err error, text string) error { return &retold{err, text} }
+// Reword returns err under another text. Join leaves out a text that is empty.
+func Reword(err error, text string) error { return &reworded{err, text} }
 
-type retold struct {
+type reworded struct {
 	err  error
 	text string
 }
 
-func (r *retold) Error() string { return r.text }
-func (r *retold) Unwrap() error { return r.err }
+func (r *reworded) Error() string { return r.text }
+func (r *reworded) Unwrap() error { return r.err }
 
 // OfContext returns an error that matches ctx.Err(), and the cause that the caller gave, if any.
 func OfContext(ctx context.Context) error {
@@ -109,4 +110,28 @@ func AnyRecent(err error, match func(error) bool) bool {
 	default:
 		return match(err)
 	}
+}
+
+// ErrInvalidArgument is sursa.ErrInvalidArgument, which documents it.
+var ErrInvalidArgument = errors.New("invalid argument")
+
+// Invalid returns a bad argument as an error that matches ErrInvalidArgument. It returns nil for nil.
+func Invalid(reason error) error {
+	if reason == nil {
+		return nil
+	}
+	return fmt.Errorf("%w: %w", ErrInvalidArgument, reason)
+}
+
+// Temporary marks a reason that could pass, so that a call which it stops may be made again later.
+func Temporary(reason error) error { return &temporary{reason} }
+
+type temporary struct{ error }
+
+func (t *temporary) Unwrap() error { return t.error }
+
+// IsTemporary reports whether err itself came from Temporary.
+func IsTemporary(err error) bool {
+	_, ok := err.(*temporary) //nolint:errorlint // an error that it wraps may be another call's
+	return ok
 }

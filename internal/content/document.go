@@ -6,25 +6,26 @@ import (
 	"encoding/xml"
 	"errors"
 	"io"
+	"net/http"
 	"strings"
+
+	"github.com/sursa-go/sursa/internal/headers"
 )
 
-// ReadDocument reports whether a body is whole JSON or XML, and whether it has an "error" or "errors" at its top level.
+// ReadDocument reports whether a body is whole JSON, and whether it has an "error" or "errors" at its top level.
 func ReadDocument(body []byte) (isWhole, namesError bool) {
-	if body = trimStart(body); json.Valid(body) {
-		var top struct{ Error, Errors json.RawMessage }
-		_ = json.Unmarshal(body, &top) // JSON that is no object has no members
-		return true, top.Error != nil || top.Errors != nil
+	if body = trimStart(body); !json.Valid(body) {
+		return false, false
 	}
-	doc := readXML(body)
-	return doc.state == wholeXML, doc.namesError
+	var top struct{ Error, Errors json.RawMessage }
+	_ = json.Unmarshal(body, &top) // JSON that is no object has no members
+	return true, top.Error != nil || top.Errors != nil
 }
 
 // xmlOutline is what the top of an XML document holds.
 type xmlOutline struct {
-	state      xmlState
-	root       string
-	namesError bool // the root or one of its children is named "error" or "errors"
+	state xmlState
+	root  string
 }
 
 type xmlState int
@@ -49,7 +50,6 @@ func readXML(text []byte) (doc xmlOutline) {
 			} else if depth == 0 {
 				doc.root = name
 			}
-			doc.namesError = doc.namesError || depth <= 1 && (strings.EqualFold(name, "error") || strings.EqualFold(name, "errors"))
 			depth++
 		case xml.EndElement:
 			depth--
@@ -72,13 +72,13 @@ func readXML(text []byte) (doc xmlOutline) {
 // A sequence of documents, such as NDJSON, may go on for ever unless it has a length.
 func IsDocumentType(mediaType string, length int64) bool {
 	if strings.Contains(mediaType, "json") {
-		return length >= 0 || IsJSONType(mediaType)
+		return length >= 0 || isJSONType(mediaType)
 	}
 	return strings.HasSuffix(mediaType, "/xml") || strings.HasSuffix(mediaType, "+xml")
 }
 
-// IsJSONType reports whether a media type is that of one JSON document.
-func IsJSONType(mediaType string) bool {
+// isJSONType reports whether a media type is that of one JSON document.
+func isJSONType(mediaType string) bool {
 	return strings.Contains(mediaType, "json") && !isSequenceType(mediaType)
 }
 
@@ -94,4 +94,18 @@ func isSequenceType(mediaType string) bool {
 // IsRPCStreamType reports whether a media type is gRPC's, or that of a Connect stream.
 func IsRPCStreamType(mediaType string) bool {
 	return strings.HasPrefix(mediaType, "application/grpc") || strings.HasPrefix(mediaType, "application/connect+")
+}
+
+// EndsWithItsConnection reports whether a reply's body gives no read error when it is cut.
+func EndsWithItsConnection(resp *http.Response) bool {
+	return resp.ProtoMajor == 1 && resp.ContentLength < 0 && len(resp.TransferEncoding) == 0
+}
+
+// IsCutJSON reports whether a body that was read without an error may be only the start of a JSON document.
+func IsCutJSON(resp *http.Response, body []byte) bool {
+	if !EndsWithItsConnection(resp) || !isJSONType(headers.MediaType(resp.Header)) {
+		return false
+	}
+	body = Inflate(body, resp.Header)
+	return len(body) > 0 && !IsHTML(body) && !json.Valid(body)
 }

@@ -1,4 +1,4 @@
-// Package headers builds and checks the headers of a request, and reads the waits
+// Package headers builds and checks the method and headers of a request, and reads the waits
 // that the headers of a reply ask for.
 package headers
 
@@ -94,4 +94,14 @@ func IsValue(s string) bool {
 // IsVisibleASCII reports whether s has only printable ASCII characters, and no space.
 func IsVisibleASCII(s string) bool {
 	return !strings.ContainsFunc(s, func(r rune) bool { return r <= ' ' || r > '~' })
+}
+
+// IsWriteMethod reports whether the method is POST, PUT, PATCH or DELETE.
+func IsWriteMethod(m string) bool {
+	return m == http.MethodPost || m == http.MethodPut || m == http.MethodPatch || m == http.MethodDelete
+}
+
+// IsReadMethod reports whether the method is GET, HEAD or OPTIONS.
+func IsReadMethod(m string) bool {
+	return m == http.MethodGet || m == http.MethodHead || m == http.MethodOptions
 }

@@ -40,25 +40,6 @@ func CheckDensity(data []byte) error {
 	return nil
 }
 
-// MaxFieldErrors is how many failed fields of one error are decoded.
-const MaxFieldErrors = 1000
-
-// FirstItems decodes up to limit items of a JSON array, and skips the fields that do not match T. Other JSON gives none.
-func FirstItems[T any](data []byte, limit int) (items []T) {
-	dec := json.NewDecoder(bytes.NewReader(data))
-	if token, _ := dec.Token(); token != json.Delim('[') {
-		return nil
-	}
-	for len(items) < limit && dec.More() {
-		var item T
-		if err := dec.Decode(&item); err != nil && !errors.As(err, new(*json.UnmarshalTypeError)) {
-			break
-		}
-		items = append(items, item)
-	}
-	return items
-}
-
 // HasField reports whether a JSON object has the field, even with null as its value.
 func HasField(object []byte, name string) bool {
 	var fields map[string]json.RawMessage

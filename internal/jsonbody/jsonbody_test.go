@@ -14,9 +14,3 @@ func TestDensityIgnoresPunctuationInStrings(t *testing.T) {
 	expect.Contains(t, fmt.Sprint(jsonbody.CheckDensity([]byte(`["\\",`+dense+`{}]`))), "too many objects")
 	expect.NoError(t, jsonbody.CheckDensity([]byte(`["\"`+dense+`"]`)))
 }
-
-func TestFirstItems(t *testing.T) {
-	for data, want := range map[string]string{`[1,"x",3,4]`: "[1 0 3]", `{"a":1}`: "[]", `[1,`: "[1]", ``: "[]"} {
-		expect.Equal(t, data, fmt.Sprint(jsonbody.FirstItems[int]([]byte(data), 3)), want)
-	}
-}

@@ -3,6 +3,7 @@ package jsonbody
 import (
 	"encoding"
 	"encoding/json"
+	"fmt"
 	"io"
 	"reflect"
 )
@@ -14,8 +15,8 @@ func IsReader(body any) bool {
 	return isStream[io.Reader, json.Marshaler, encoding.TextMarshaler](body)
 }
 
-// IsWriter is like IsReader, for a target into which encoding/json would decode nothing.
-func IsWriter(target any) bool {
+// isWriter is like IsReader, for a target into which encoding/json would decode nothing.
+func isWriter(target any) bool {
 	return isStream[io.Writer, json.Unmarshaler, encoding.TextUnmarshaler](target)
 }
 
@@ -50,4 +51,15 @@ func hasJSONFields(t reflect.Type) (found bool) {
 		found = found || f.IsExported()
 	}
 	return found
+}
+
+// CheckTarget finds a target that could not take the reply now, before the write is made.
+func CheckTarget(out any) error {
+	if isWriter(out) {
+		return fmt.Errorf("the target is a writer (%T), into which no JSON can be decoded: pass a *[]byte and write that", out)
+	}
+	if v := reflect.ValueOf(out); out != nil && (v.Kind() != reflect.Pointer || v.IsNil()) {
+		return fmt.Errorf("the reply cannot be stored in this %T: pass a pointer that is not nil", out)
+	}
+	return nil
 }

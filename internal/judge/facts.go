@@ -8,6 +8,8 @@ type Request struct {
 	KeyInBody bool
 	// HasCodes is true if the protocol can read a code from the API's errors.
 	HasCodes bool
+	// Protected is true if a second send is harmless even if the first was applied. Package write decides that.
+	Protected bool
 }
 
 // Effect is what a request does to the server if it runs.
@@ -31,9 +33,6 @@ const (
 	GivenKey     // the caller gave it
 )
 
-// Repeatable reports whether a second send is harmless even if the first was applied.
-func (r Request) Repeatable() bool { return r.Key != NoKey || r.Effect != Changes }
-
 // Send is the facts of one send. Its zero value is a request that got no reply.
 type Send struct {
 	Request
@@ -46,14 +45,11 @@ type Send struct {
 
 	// These describe the reply, if one came.
 	Status     int
-	Body       Body
+	Body       BodyKind
 	HasCode    bool
 	Replayed   bool
 	AsksToWait bool   // it has a Retry-After
 	Asked      Action // by the protocol's Classify
-
-	// Disowned is true if the reply passed for a success, and Track's function then failed.
-	Disowned bool
 }
 
 // Reach is how far a send got.
@@ -77,28 +73,27 @@ const (
 	Cancelled              // the caller's context ended
 )
 
-// Body is what a reader found in a reply's body.
-type Body uint8
+// BodyKind is what a reader found in a reply's body.
+type BodyKind uint8
 
 // The kinds of body.
 const (
-	Other         Body = iota // it is whole, and is none of the kinds below
-	Usable                    // it has what the call needs, which may be nothing
-	Cut                       // it broke off
-	TooLarge                  // it is over the limit
-	Page                      // it is an HTML page
-	Garbled                   // it is not JSON, and the call needs JSON
-	Empty                     // it is empty by its status, and the call needs a value
-	Document                  // it is whole JSON or XML that the call cannot use
-	ErrorDocument             // likewise, and it has an "error" or "errors" at its top level
-	Failure                   // the protocol says that it is one, although the status is 2xx
-	Unseen                    // it was handed over, and the SDK did not see all of it
+	Other         BodyKind = iota // it is whole, and is none of the kinds below
+	Usable                        // it has what the call needs, which may be nothing
+	Cut                           // it broke off
+	TooLarge                      // it is over the limit
+	Page                          // it is an HTML page
+	Garbled                       // it is not JSON, and the call needs JSON
+	Empty                         // it is empty by its status, and the call needs a value
+	Document                      // it is whole JSON that the call cannot use
+	ErrorDocument                 // likewise, and it has an "error" or "errors" at its top level
+	Failure                       // the protocol says that it is one, although the status is 2xx
 )
 
 // Action is converted from sursa.Action, which documents it.
 type Action int
 
-// The actions, in the order of sursa's.
+// The actions.
 const (
 	ActionDefault Action = iota
 	ActionFail

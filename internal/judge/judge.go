@@ -59,13 +59,15 @@ func (s Send) provesApplied() bool {
 		return true
 	case !s.isWhole() || s.Status/100 != 2 || s.HasCode:
 		return false
-	case s.Disowned:
-		// gRPC and GraphQL refuse inside a 200, so that status says nothing by itself.
-		lacksCode := s.Body != Page && (s.Body != Unseen || !s.HasCodes)
-		return s.Status != http.StatusOK && lacksCode || s.HasCodes && s.Body == Document
 	default: // the API accepted the write, although the call cannot use its reply
 		return s.Body == Document || s.Body == Empty && s.Status == http.StatusNoContent
 	}
+}
+
+// ProvesWrite reports whether the status of a 2xx shows that the write happened, whatever the caller
+// makes of its body. Many APIs refuse inside a 200, so that status shows nothing by itself.
+func ProvesWrite(status int) bool {
+	return status == http.StatusCreated || status == http.StatusNoContent
 }
 
 func (s Send) provesNotApplied() bool {

@@ -11,7 +11,7 @@ import (
 type fact func(*j.Send)
 
 func send(facts ...fact) j.Send {
-	s := j.Send{Request: j.Request{Key: j.FreshKey, HasCodes: true}}
+	s := j.Send{Request: j.Request{Key: j.FreshKey, HasCodes: true, Protected: true}}
 	for _, f := range facts {
 		f(&s)
 	}
@@ -19,7 +19,7 @@ func send(facts ...fact) j.Send {
 }
 
 func status(code int) fact   { return func(s *j.Send) { s.Reach, s.Status = j.Answered, code } }
-func body(b j.Body) fact     { return func(s *j.Send) { s.Body = b } }
+func body(b j.BodyKind) fact { return func(s *j.Send) { s.Body = b } }
 func key(k j.Key) fact       { return func(s *j.Send) { s.Key = k } }
 func asked(a j.Action) fact  { return func(s *j.Send) { s.Asked = a } }
 func fault(f j.Fault) fact   { return func(s *j.Send) { s.Fault = f } }
@@ -31,7 +31,6 @@ func noCodes(s *j.Send)   { s.HasCodes = false }
 func neverLeft(s *j.Send) { s.Reach = j.NeverLeft }
 func inDoubt(s *j.Send)   { s.InDoubt = true }
 func resent(s *j.Send)    { s.Resent = true }
-func disowned(s *j.Send)  { s.Disowned = true }
 func keyInBody(s *j.Send) { s.KeyInBody = true }
 func pause(s *j.Send)     { s.AsksToWait = true }
 
@@ -107,16 +106,6 @@ func TestVerdicts(t *testing.T) {
 		{"JSON with a code", send(status(200), body(j.Document), code), j.Unknown, j.Fail, j.Passed},
 		{"JSON with errors", send(status(200), body(j.ErrorDocument)), j.Unknown, j.Fail, j.Passed},
 
-		// A 2xx after which Track's function fails.
-		{"disowned 201", send(status(201), disowned), j.Applied, j.Fail, j.Passed},
-		{"disowned 201 with a code", send(status(201), disowned, code), j.Unknown, j.Fail, j.Passed},
-		{"disowned 201 that is unseen", send(status(201), disowned, body(j.Unseen)), j.Unknown, j.Fail, j.Passed},
-		{"that where none has a code", send(status(201), disowned, body(j.Unseen), noCodes), j.Applied, j.Fail, j.Passed},
-		{"disowned 201 that is a page", send(status(201), disowned, body(j.Page)), j.Unknown, j.Fail, j.Passed},
-		{"disowned 200", send(status(200), disowned), j.Unknown, j.Fail, j.Passed},
-		{"disowned 200 that is a document", send(status(200), disowned, body(j.Document)), j.Applied, j.Fail, j.Passed},
-		{"that where none has a code", send(status(200), disowned, body(j.Document), noCodes), j.Unknown, j.Fail, j.Passed},
-
 		// The API's 404 to an unkeyed DELETE that is in doubt.
 		{"gone", send(status(404), code, unkeyedDelete, inDoubt), j.Applied, j.Succeed, j.Passed},
 		{"gone at net/http's resend", send(status(404), code, unkeyedDelete, resent), j.Applied, j.Succeed, j.Passed},
@@ -161,7 +150,7 @@ func TestDoubtClearsOnlyByALaterProofOfTheWrite(t *testing.T) {
 		"lost, with no key":    {j.Request{}, []j.Send{lost}, j.Unknown, false},
 		"lost, then a success": {lost.Request, []j.Send{lost, success}, j.Applied, false},
 		"a success, then lost": {lost.Request, []j.Send{success, lost}, j.Applied, false},
-		"a read that is lost":  {j.Request{Effect: j.Reads}, []j.Send{lost}, j.NotApplied, true},
+		"a read that is lost":  {j.Request{Effect: j.Reads, Protected: true}, []j.Send{lost}, j.NotApplied, true},
 	} {
 		call, track := j.Open(r.request), j.Open(r.request)
 		for _, s := range r.sends {
@@ -172,6 +161,6 @@ func TestDoubtClearsOnlyByALaterProofOfTheWrite(t *testing.T) {
 		}
 		expect.Equal(t, name+": outcome", call.Outcome(), r.outcome)
 		expect.Equal(t, name+": retryable", call.Retryable(), r.retryable)
-		expect.Equal(t, name+": the ledger of a Track", track, call)
+		expect.Equal(t, name+": the ledger of several calls", track, call)
 	}
 }

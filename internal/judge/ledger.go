@@ -5,15 +5,15 @@ import (
 	"slices"
 )
 
-// Ledger adds up the verdicts on the sends of one write, within a call or over the
-// calls of a Track. Doubt never clears, except by a later proof that the write happened.
+// Ledger adds up the verdicts on the sends of one write, within a call or over
+// several. Doubt never clears, except by a later proof that the write happened.
 type Ledger struct {
 	request   Request
 	state     state
-	stop      Stop
+	couldPass bool // what ended the write might not happen again
 	sent      bool
 	last      Reply
-	confirmed bool // the API has said that it holds the write, which no review can take back
+	confirmed bool // the API has said that it holds the write, which nothing can take back
 }
 
 type state uint8
@@ -23,15 +23,6 @@ const (
 	inDoubt                // some send may have been
 	applied                // one was, although its call failed
 	succeeded              // one was, and its call has its result
-)
-
-// Stop says whether a write that has stopped could succeed if it is sent again later.
-type Stop uint8
-
-// The kinds of stop.
-const (
-	ForGood Stop = iota
-	ForNow
 )
 
 // Open returns the ledger of a request that has not been sent.
@@ -47,8 +38,7 @@ func (l *Ledger) Doubt() {
 
 // Add enters the verdict on a send.
 func (l *Ledger) Add(v Verdict) {
-	l.sent, l.last = true, v.Reply
-	l.stop = ForGood
+	l.sent, l.last, l.couldPass = true, v.Reply, v.Next.SendsAgain()
 	switch {
 	case v.Next == Succeed:
 		l.state = succeeded
@@ -57,13 +47,10 @@ func (l *Ledger) Add(v Verdict) {
 	case v.Outcome == Unknown:
 		l.Doubt()
 	}
-	if v.Next.SendsAgain() {
-		l.stop = ForNow
-	}
 }
 
 // Stop notes that the call has ended for a reason that is no send's, such as a deadline.
-func (l *Ledger) Stop(s Stop) { l.stop = s }
+func (l *Ledger) Stop(couldPass bool) { l.couldPass = couldPass }
 
 // Include enters a later call of the same write. A failed repeat does not undo a success.
 func (l *Ledger) Include(later Ledger) {
@@ -78,7 +65,7 @@ func (l *Ledger) Include(later Ledger) {
 // Withdraw takes back what the ledger has shown, because the write that the caller
 // means may have gone another way. It must not be sent again.
 func (l *Ledger) Withdraw() {
-	l.state, l.stop = clean, ForGood
+	l.state, l.couldPass = clean, false
 	l.Doubt()
 }
 
@@ -96,26 +83,18 @@ func (l *Ledger) RefusedAnother() {
 	}
 }
 
-// Review enters a second verdict on each send that succeeded. One proof is enough.
-func (l *Ledger) Review(verdicts []Verdict) {
-	if !l.confirmed && !slices.ContainsFunc(verdicts, func(v Verdict) bool { return v.Outcome == Applied }) {
+// Unproven notes that no reply which passed for a success has turned out to prove the write.
+func (l *Ledger) Unproven() {
+	if !l.confirmed {
 		l.Withdraw()
 	}
 }
 
-// NotFound returns the ledger of a write in doubt that a look-up has not found, although it waited
-// for as long as the write could take to show. It is told whether the write was retryable, and its last reply.
-//
-// The key still guards against a wait that was too short, so it is kept unless the server may
-// have saved an answer under it, or holds it as in progress.
-func NotFound(retryable bool, last Reply) (l Ledger, keepsKey bool) {
-	refused := last.FromAPI && last.Status/100 == 4
-	mayPass := slices.Contains([]int{http.StatusRequestTimeout, http.StatusConflict, http.StatusTooManyRequests, statusClientClosed}, last.Status)
-	l.sent, l.last = true, last
-	if retryable || !refused || mayPass {
-		l.stop = ForNow
-	}
-	return l, !last.Replayed && (!refused || last.Status == http.StatusTooManyRequests)
+// NotFound clears the doubt about a write that a look-up has not found, although it waited for
+// as long as the write could take to show. It is told whether the write was retryable.
+func (l *Ledger) NotFound(retryable bool) {
+	mayPass := slices.Contains([]int{http.StatusRequestTimeout, http.StatusConflict, http.StatusTooManyRequests, statusClientClosed}, l.last.Status)
+	*l = Ledger{sent: true, last: l.last, couldPass: retryable || !l.last.isRefusal() || mayPass}
 }
 
 // Outcome says whether the write happened. A read is never applied.
@@ -130,6 +109,9 @@ func (l *Ledger) Outcome() Outcome {
 	}
 }
 
+// Request returns what the ledger was opened with.
+func (l *Ledger) Request() Request { return l.request }
+
 // Writes reports whether the ledger is that of a write.
 func (l *Ledger) Writes() bool { return l.request.Effect != Reads }
 
@@ -140,13 +122,13 @@ func (l *Ledger) Succeeded() bool { return l.state == succeeded }
 func (l *Ledger) MayHaveHappened() bool { return l.Outcome() != NotApplied }
 
 // Unfinished reports whether the failure could pass, whether or not another send would be safe.
-func (l *Ledger) Unfinished() bool { return l.stop == ForNow && l.state < applied }
+func (l *Ledger) Unfinished() bool { return l.couldPass && l.state < applied }
 
 // Retryable reports whether another send is safe, and could succeed.
 func (l *Ledger) Retryable() bool { return l.Unfinished() && l.SafeToResend() }
 
 // SafeToResend reports whether another send could not repeat the write.
-func (l *Ledger) SafeToResend() bool { return l.state == clean || l.request.Repeatable() }
+func (l *Ledger) SafeToResend() bool { return l.state == clean || l.request.Protected }
 
 // LastReply returns the reply to the last send.
 func (l *Ledger) LastReply() Reply { return l.last }

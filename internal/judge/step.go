@@ -28,7 +28,7 @@ func (s Send) next() Step {
 	switch {
 	case s.succeeded():
 		return Succeed
-	case s.Fault == InSetUp, s.Fault == InCaller, s.Body == TooLarge, s.Disowned:
+	case s.Fault == InSetUp, s.Fault == InCaller, s.Body == TooLarge:
 		return Fail
 	case !s.isWhole(), s.Status/100 == 2 && (s.Body == Page || s.Body == Garbled):
 		return Retry

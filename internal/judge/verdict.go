@@ -16,7 +16,7 @@ type Verdict struct {
 // Outcome is converted to sursa.Outcome, which documents it.
 type Outcome int
 
-// The outcomes, in the order of sursa's.
+// The outcomes.
 const (
 	Unknown Outcome = iota
 	NotApplied
@@ -65,6 +65,13 @@ func (r Reply) SpentKey() bool {
 	case http.StatusPaymentRequired, http.StatusForbidden: // these often come before the key is looked at
 		return r.Replayed
 	default:
-		return r.Status/100 == 4 && r.FromAPI
+		return r.isRefusal()
 	}
 }
+
+// MayHoldKey reports whether the server may have saved the reply under the key, or holds the key as in progress.
+func (r Reply) MayHoldKey() bool {
+	return r.Replayed || r.isRefusal() && r.Status != http.StatusTooManyRequests
+}
+
+func (r Reply) isRefusal() bool { return r.FromAPI && r.Status/100 == 4 }

@@ -90,7 +90,7 @@ func rewinder(body io.Reader) (rewind func() (io.ReadCloser, error), left int64)
 
 // adoptStream returns the stream of a body from which start has already been read.
 func adoptStream(body io.ReadCloser, start []byte, reopen func() (io.ReadCloser, error), check check) *Stream {
-	s := NewStream(reopen)
+	s := newStream(reopen)
 	s.own, s.check = record(io.MultiReader(bytes.NewReader(start), body)), check
 	s.closeOwn = closeOnce(body)
 	return s

@@ -11,17 +11,17 @@ import (
 	"unicode"
 )
 
-// Multipart describes a multipart/form-data body that has one file. Its bytes are a
+// multipart describes a multipart/form-data body that has one file. Its bytes are a
 // stored format, since a server takes only one body under a key. That is why they
 // are written here, and not by mime/multipart, which may change with Go.
-type Multipart struct {
+type multipart struct {
 	Form                         map[string]string
 	Field, FileName, ContentType string
 }
 
-// Frame returns the body's type, and what comes before and after the content. The
+// frame returns the body's type, and what comes before and after the content. The
 // boundary is a hash of everything in the body, so no value can contain it.
-func (m Multipart) Frame(content io.Reader) (contentType, head, tail string, err error) {
+func (m multipart) frame(content io.Reader) (contentType, head, tail string, err error) {
 	names := slices.Sorted(maps.Keys(m.Form))
 	texts := []string{m.Field, m.FileName, m.ContentType}
 	for _, name := range names {

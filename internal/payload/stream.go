@@ -36,8 +36,8 @@ var (
 	errEnded = errors.New("the attempt has ended")
 )
 
-// NewStream returns a stream whose every pass comes from open.
-func NewStream(open func() (io.ReadCloser, error)) *Stream {
+// newStream returns a stream whose every pass comes from open.
+func newStream(open func() (io.ReadCloser, error)) *Stream {
 	return &Stream{reopen: open, closeOwn: func() {}, turn: make(chan struct{}, 1)}
 }
 

@@ -1,12 +1,10 @@
 package queued
 
 import (
-	"context"
 	"path"
 	"strings"
 
 	"github.com/sursa-go/sursa"
-	"github.com/sursa-go/sursa/internal/endpoint"
 	"github.com/sursa-go/sursa/internal/routes"
 )
 
@@ -16,7 +14,7 @@ type Route struct {
 	Err          error
 }
 
-func routeOf(r endpoint.Route) Route { return Route{r.Method, r.Path, r.Err} }
+func routeOf(r routes.Operation) Route { return Route{r.Method, r.Path, r.Err} }
 
 // CreateTextCard is the route of Cards.CreateText.
 func CreateTextCard() Route { return routeOf(routes.CreateTextCard()) }
@@ -30,39 +28,19 @@ func UpdateCard(id string) Route { return routeOf(routes.UpdateCard(id)) }
 // DeleteCard is the route of Cards.Delete.
 func DeleteCard(id string) Route { return routeOf(routes.DeleteCard(id)) }
 
-type cardMethod struct {
-	name  string
-	route Route
-	call  func(context.Context, sender, endpoint.Request, []sursa.CallOption) error
-}
-
 // anyID stands for the last segment of a route.
 const anyID = "ID"
 
-func findCardMethod(client *sursa.Client, w Write) (cardMethod, bool) {
+func findCardMethod(client *sursa.Client, w Write) (routes.Operation, bool) {
 	if client.Protocol().APIKeyEnv != sursa.DefaultProtocol().APIKeyEnv { // a protocol has no other name
-		return cardMethod{}, false
+		return routes.Operation{}, false
 	}
 	given, _, _ := strings.Cut(w.Path, "?")
 	collection, id := path.Split(given)
-	for _, m := range []cardMethod{
-		{"Cards.CreateText", CreateTextCard(), sendForCard},
-		{"Cards.UpsertByExternalID", UpsertCard(anyID), sendForCard},
-		{"Cards.Update", UpdateCard(anyID), sendForCard},
-		{"Cards.Delete", DeleteCard(anyID), sendForNothing},
-	} {
-		if m.route.Method == w.Method && (m.route.Path == given || id != "" && m.route.Path == collection+anyID) {
-			return m, true
+	for _, op := range []routes.Operation{routes.CreateTextCard(), routes.UpsertCard(anyID), routes.UpdateCard(anyID), routes.DeleteCard(anyID)} {
+		if op.Method == w.Method && (op.Path == given || id != "" && op.Path == collection+anyID) {
+			return op, true
 		}
 	}
-	return cardMethod{}, false
-}
-
-func sendForCard(ctx context.Context, send sender, req endpoint.Request, opts []sursa.CallOption) error {
-	_, err := endpoint.Call(ctx, send, req, func(c *sursa.Card) error { return endpoint.Require("id", c.ID != "") }, opts)
-	return err
-}
-
-func sendForNothing(ctx context.Context, send sender, req endpoint.Request, opts []sursa.CallOption) error {
-	return endpoint.Into(ctx, send, req, nil, opts)
+	return routes.Operation{}, false
 }

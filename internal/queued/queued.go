@@ -6,12 +6,14 @@ package queued
 
 import (
 	"context"
+	"errors"
+	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/sursa-go/sursa"
 	"github.com/sursa-go/sursa/internal/baseurl"
-	"github.com/sursa-go/sursa/internal/endpoint"
-	"github.com/sursa-go/sursa/internal/judge"
+	"github.com/sursa-go/sursa/internal/watch"
 )
 
 // Write is a request whose bytes were fixed when it was queued.
@@ -32,30 +34,29 @@ type Ending struct {
 // Send is like Do, except that the route of a typed card method has that method's
 // name and outcome. It asks maySend before each send, and an error from that ends the call.
 func Send(ctx context.Context, client *sursa.Client, w Write, maySend func(context.Context) error, opts ...sursa.CallOption) (Ending, error) {
-	var ledger judge.Ledger
-	req := endpoint.Request{Body: w.Body, MaySend: maySend, Ledger: &ledger}
-	req.Method = w.Method
-	req.Path, req.Query, _ = strings.Cut(w.Path, "?")
-
-	call := sendUntyped
+	in := &watch.Body{Body: w.Body, MaySend: maySend}
+	var out any
 	if typed, ok := findCardMethod(client, w); ok {
-		req.Name, call = typed.name, typed.call
+		card := new(sursa.Card)
+		if w.Method != http.MethodDelete {
+			out = card
+		}
+		opts = append(slices.Clip(opts), sursa.WithOperation(typed.Name), sursa.WithCheck(func() error {
+			if out != nil && card.ID == "" {
+				return errors.New(`it has no "id"`)
+			}
+			return nil
+		}))
 	}
-	err := call(ctx, endpoint.SenderOf(client), req, opts)
-	last := ledger.LastReply()
-	return Ending{Status: last.Status, Replayed: last.Replayed, FromAPI: last.FromAPI, SafeToResend: ledger.SafeToResend()}, err
-}
-
-type sender = endpoint.Sender[sursa.CallOption]
-
-func sendUntyped(ctx context.Context, send sender, req endpoint.Request, opts []sursa.CallOption) error {
-	return send(ctx, req, nil, opts)
+	err := client.Do(ctx, w.Method, w.Path, in, out, opts...)
+	last := in.Ledger.LastReply()
+	return Ending{Status: last.Status, Replayed: last.Replayed, FromAPI: last.FromAPI, SafeToResend: in.Ledger.SafeToResend()}, err
 }
 
 // Operation returns the name that Send gives the call. The client may be nil.
 func Operation(client *sursa.Client, w Write) string {
 	if typed, ok := findCardMethod(client, w); ok {
-		return typed.name
+		return typed.Name
 	}
 	return "Do"
 }

@@ -2,8 +2,6 @@ package: routes
 output: routes.gen.go
 generate:
   client: true
-additional-imports:
-  - package: github.com/sursa-go/sursa/internal/endpoint
 output-options:
   name-normalizer: ToCamelCaseWithInitialisms
   prefer-skip-optional-pointer: true
@@ -15,14 +13,14 @@ output-options:
       {{define "arguments"}}{{range .}}{{.GoVariableName}} {{if eq .SchemaType "string"}}string{{else}}{{.TypeDef}}{{end}}, {{end}}{{end}}
       {{range .}}
       // {{.OperationId}} is {{.Method}} {{.Path}}.
-      func {{.OperationId}}({{template "arguments" .PathParams}}{{template "arguments" .QueryParams}}) endpoint.Route {
-        r := endpoint.Route{Method: "{{.Method}}", Path: "{{.Path}}"}
+      func {{.OperationId}}({{template "arguments" .PathParams}}{{template "arguments" .QueryParams}}) Operation {
+        r := Operation{Name: "{{index .Spec.Extensions "x-sdk-method"}}", Method: "{{.Method}}", Path: "{{.Path}}"{{if index .Spec.Extensions "x-read-only"}}, ReadOnly: true{{end}}}
         {{- range .PathParams}}
-        r.FillPath(runtime.StyleParamWithLocation("{{.Style}}", {{.Explode}}, "{{.ParamName}}", runtime.ParamLocationPath, {{.GoVariableName}}))
+        r.fillPath(runtime.StyleParamWithLocation("{{.Style}}", {{.Explode}}, "{{.ParamName}}", runtime.ParamLocationPath, {{.GoVariableName}}))
         {{- end}}
         {{- range .QueryParams}}
         {{if not .Required}}if !reflect.ValueOf({{.GoVariableName}}).IsZero() { {{- end}}
-        r.AddQuery(runtime.StyleParamWithLocation("{{.Style}}", {{.Explode}}, "{{.ParamName}}", runtime.ParamLocationQuery, {{.GoVariableName}}))
+        r.addQuery(runtime.StyleParamWithLocation("{{.Style}}", {{.Explode}}, "{{.ParamName}}", runtime.ParamLocationQuery, {{.GoVariableName}}))
         {{- if not .Required}}
         }{{end}}
         {{- end}}

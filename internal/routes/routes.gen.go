@@ -7,116 +7,115 @@ import (
 	"reflect"
 
 	"github.com/oapi-codegen/runtime"
-	"github.com/sursa-go/sursa/internal/endpoint"
 )
 
 // ListCards is GET /v1/cards.
-func ListCards(cursor string, limit int) endpoint.Route {
-	r := endpoint.Route{Method: "GET", Path: "/v1/cards"}
+func ListCards(cursor string, limit int) Operation {
+	r := Operation{Name: "Cards.List", Method: "GET", Path: "/v1/cards"}
 	if !reflect.ValueOf(cursor).IsZero() {
-		r.AddQuery(runtime.StyleParamWithLocation("form", true, "cursor", runtime.ParamLocationQuery, cursor))
+		r.addQuery(runtime.StyleParamWithLocation("form", true, "cursor", runtime.ParamLocationQuery, cursor))
 	}
 	if !reflect.ValueOf(limit).IsZero() {
-		r.AddQuery(runtime.StyleParamWithLocation("form", true, "limit", runtime.ParamLocationQuery, limit))
+		r.addQuery(runtime.StyleParamWithLocation("form", true, "limit", runtime.ParamLocationQuery, limit))
 	}
 	return r
 }
 
 // UpsertCard is PUT /v1/cards-by-external-id/{external_id}.
-func UpsertCard(externalID string) endpoint.Route {
-	r := endpoint.Route{Method: "PUT", Path: "/v1/cards-by-external-id/{external_id}"}
-	r.FillPath(runtime.StyleParamWithLocation("simple", false, "external_id", runtime.ParamLocationPath, externalID))
+func UpsertCard(externalID string) Operation {
+	r := Operation{Name: "Cards.UpsertByExternalID", Method: "PUT", Path: "/v1/cards-by-external-id/{external_id}"}
+	r.fillPath(runtime.StyleParamWithLocation("simple", false, "external_id", runtime.ParamLocationPath, externalID))
 	return r
 }
 
 // CreateTextCard is POST /v1/cards/text.
-func CreateTextCard() endpoint.Route {
-	r := endpoint.Route{Method: "POST", Path: "/v1/cards/text"}
+func CreateTextCard() Operation {
+	r := Operation{Name: "Cards.CreateText", Method: "POST", Path: "/v1/cards/text"}
 	return r
 }
 
 // DeleteCard is DELETE /v1/cards/{id}.
-func DeleteCard(id string) endpoint.Route {
-	r := endpoint.Route{Method: "DELETE", Path: "/v1/cards/{id}"}
-	r.FillPath(runtime.StyleParamWithLocation("simple", false, "id", runtime.ParamLocationPath, id))
+func DeleteCard(id string) Operation {
+	r := Operation{Name: "Cards.Delete", Method: "DELETE", Path: "/v1/cards/{id}"}
+	r.fillPath(runtime.StyleParamWithLocation("simple", false, "id", runtime.ParamLocationPath, id))
 	return r
 }
 
 // GetCard is GET /v1/cards/{id}.
-func GetCard(id string) endpoint.Route {
-	r := endpoint.Route{Method: "GET", Path: "/v1/cards/{id}"}
-	r.FillPath(runtime.StyleParamWithLocation("simple", false, "id", runtime.ParamLocationPath, id))
+func GetCard(id string) Operation {
+	r := Operation{Name: "Cards.Get", Method: "GET", Path: "/v1/cards/{id}"}
+	r.fillPath(runtime.StyleParamWithLocation("simple", false, "id", runtime.ParamLocationPath, id))
 	return r
 }
 
 // UpdateCard is PATCH /v1/cards/{id}.
-func UpdateCard(id string) endpoint.Route {
-	r := endpoint.Route{Method: "PATCH", Path: "/v1/cards/{id}"}
-	r.FillPath(runtime.StyleParamWithLocation("simple", false, "id", runtime.ParamLocationPath, id))
+func UpdateCard(id string) Operation {
+	r := Operation{Name: "Cards.Update", Method: "PATCH", Path: "/v1/cards/{id}"}
+	r.fillPath(runtime.StyleParamWithLocation("simple", false, "id", runtime.ParamLocationPath, id))
 	return r
 }
 
 // ResolveCatalog is POST /v1/catalog/resolve.
-func ResolveCatalog() endpoint.Route {
-	r := endpoint.Route{Method: "POST", Path: "/v1/catalog/resolve"}
+func ResolveCatalog() Operation {
+	r := Operation{Name: "Catalog.Resolve", Method: "POST", Path: "/v1/catalog/resolve", ReadOnly: true}
 	return r
 }
 
 // Chat is POST /v1/chat.
-func Chat() endpoint.Route {
-	r := endpoint.Route{Method: "POST", Path: "/v1/chat"}
+func Chat() Operation {
+	r := Operation{Name: "Chat.Stream", Method: "POST", Path: "/v1/chat"}
 	return r
 }
 
 // Search is POST /v1/search.
-func Search() endpoint.Route {
-	r := endpoint.Route{Method: "POST", Path: "/v1/search"}
+func Search() Operation {
+	r := Operation{Name: "Search.Query", Method: "POST", Path: "/v1/search", ReadOnly: true}
 	return r
 }
 
 // PutDocument is PUT /v1/sources/{source_id}/documents/{external_id}.
-func PutDocument(sourceID string, externalID string) endpoint.Route {
-	r := endpoint.Route{Method: "PUT", Path: "/v1/sources/{source_id}/documents/{external_id}"}
-	r.FillPath(runtime.StyleParamWithLocation("simple", false, "source_id", runtime.ParamLocationPath, sourceID))
-	r.FillPath(runtime.StyleParamWithLocation("simple", false, "external_id", runtime.ParamLocationPath, externalID))
+func PutDocument(sourceID string, externalID string) Operation {
+	r := Operation{Name: "Sources.PutDocument", Method: "PUT", Path: "/v1/sources/{source_id}/documents/{external_id}"}
+	r.fillPath(runtime.StyleParamWithLocation("simple", false, "source_id", runtime.ParamLocationPath, sourceID))
+	r.fillPath(runtime.StyleParamWithLocation("simple", false, "external_id", runtime.ParamLocationPath, externalID))
 	return r
 }
 
 // ListWebhooks is GET /v1/webhooks.
-func ListWebhooks(cursor string, limit int) endpoint.Route {
-	r := endpoint.Route{Method: "GET", Path: "/v1/webhooks"}
+func ListWebhooks(cursor string, limit int) Operation {
+	r := Operation{Name: "Webhooks.List", Method: "GET", Path: "/v1/webhooks"}
 	if !reflect.ValueOf(cursor).IsZero() {
-		r.AddQuery(runtime.StyleParamWithLocation("form", true, "cursor", runtime.ParamLocationQuery, cursor))
+		r.addQuery(runtime.StyleParamWithLocation("form", true, "cursor", runtime.ParamLocationQuery, cursor))
 	}
 	if !reflect.ValueOf(limit).IsZero() {
-		r.AddQuery(runtime.StyleParamWithLocation("form", true, "limit", runtime.ParamLocationQuery, limit))
+		r.addQuery(runtime.StyleParamWithLocation("form", true, "limit", runtime.ParamLocationQuery, limit))
 	}
 	return r
 }
 
 // CreateWebhook is POST /v1/webhooks.
-func CreateWebhook() endpoint.Route {
-	r := endpoint.Route{Method: "POST", Path: "/v1/webhooks"}
+func CreateWebhook() Operation {
+	r := Operation{Name: "Webhooks.Create", Method: "POST", Path: "/v1/webhooks"}
 	return r
 }
 
 // DeleteWebhook is DELETE /v1/webhooks/{id}.
-func DeleteWebhook(id string) endpoint.Route {
-	r := endpoint.Route{Method: "DELETE", Path: "/v1/webhooks/{id}"}
-	r.FillPath(runtime.StyleParamWithLocation("simple", false, "id", runtime.ParamLocationPath, id))
+func DeleteWebhook(id string) Operation {
+	r := Operation{Name: "Webhooks.Delete", Method: "DELETE", Path: "/v1/webhooks/{id}"}
+	r.fillPath(runtime.StyleParamWithLocation("simple", false, "id", runtime.ParamLocationPath, id))
 	return r
 }
 
 // GetWebhook is GET /v1/webhooks/{id}.
-func GetWebhook(id string) endpoint.Route {
-	r := endpoint.Route{Method: "GET", Path: "/v1/webhooks/{id}"}
-	r.FillPath(runtime.StyleParamWithLocation("simple", false, "id", runtime.ParamLocationPath, id))
+func GetWebhook(id string) Operation {
+	r := Operation{Name: "Webhooks.Get", Method: "GET", Path: "/v1/webhooks/{id}"}
+	r.fillPath(runtime.StyleParamWithLocation("simple", false, "id", runtime.ParamLocationPath, id))
 	return r
 }
 
 // UpdateWebhook is PATCH /v1/webhooks/{id}.
-func UpdateWebhook(id string) endpoint.Route {
-	r := endpoint.Route{Method: "PATCH", Path: "/v1/webhooks/{id}"}
-	r.FillPath(runtime.StyleParamWithLocation("simple", false, "id", runtime.ParamLocationPath, id))
+func UpdateWebhook(id string) Operation {
+	r := Operation{Name: "Webhooks.Update", Method: "PATCH", Path: "/v1/webhooks/{id}"}
+	r.fillPath(runtime.StyleParamWithLocation("simple", false, "id", runtime.ParamLocationPath, id))
 	return r
 }

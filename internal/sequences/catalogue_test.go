@@ -158,9 +158,9 @@ func oddSuccesses() []fault {
 		}
 		return noJSON(at)
 	}
-	// Without a DecodeError, Track cannot tell this from a refusal inside a 200.
+	// Track cannot tell this from a refusal inside a 200.
 	wholeJSON := func(at situation) verdict {
-		if at.tracked() && !at.hasCodes() {
+		if at.tracked() {
 			return verdict{nothing, final}
 		}
 		return verdict{applied, final}
@@ -171,19 +171,12 @@ func oddSuccesses() []fault {
 		}
 		return wholeJSON(at)
 	}
-	// Under Track, a status other than 200 is enough, since gRPC and GraphQL refuse only inside a 200.
+	// Under Track, a 201 is enough whatever its body.
 	createdWithErrors := func(at situation) verdict {
 		if at.tracked() {
 			return verdict{applied, final}
 		}
 		return verdict{nothing, final}
-	}
-	// The body is handed over and then breaks off, so it may have held a code, if the protocol has any.
-	createdUnseen := func(at situation) verdict {
-		if at.hasCodes() {
-			return verdict{nothing, final}
-		}
-		return verdict{applied, final}
 	}
 	typedPosts := func(s setup) bool { return s.wantsCard() && s.way == typed }
 	// Do takes any 2xx for a success if it needs no value.
@@ -194,7 +187,7 @@ func oddSuccesses() []fault {
 	}, variants(
 		fault{name: "empty-200", reply: reply{status: 200}, rule: empty},
 		fault{name: "empty-202", reply: reply{status: 202}, only: typedPosts, rule: is(nothing, final)},
-		fault{name: "cut-plain-201", breakage: cut, reply: text(201, "text/plain", "created, or perhaps not"), only: setup.tracked, rule: createdUnseen},
+		fault{name: "cut-plain-201", breakage: cut, reply: text(201, "text/plain", "created, or perhaps not"), only: setup.tracked, rule: is(applied, final)},
 		fault{name: "json-200", reply: document(200, `{"ok":true}`), only: setup.wantsCard, rule: wholeJSON},
 		fault{name: "json-201", reply: document(201, `{"ok":true}`), only: setup.wantsCard, rule: is(applied, final)},
 		fault{name: "half-json-200", reply: document(200, `{"ok":`), only: setup.wantsCard, rule: noJSON},
@@ -203,8 +196,8 @@ func oddSuccesses() []fault {
 		fault{name: "json-labelled-html", reply: text(200, "text/html", `{"ok":true}`), only: clientDeletes, rule: is(applied, final)},
 		fault{name: "grpc-200", reply: text(200, "application/grpc", "\x00\x00\x00\x00\x00"), only: setup.wantsCard, rule: noJSON},
 		fault{name: "code-in-200", reply: coded(200, "declined"), only: codeIsRead, rule: is(nothing, final)},
-		fault{name: "code-in-201", reply: coded(201, "declined"), only: codeIsRead, rule: is(nothing, final)},
-		fault{name: "code-in-plain-201", reply: text(201, "text/plain", `{"code":"declined"}`), only: codeIsRead, rule: is(nothing, final)},
+		fault{name: "code-in-201", reply: coded(201, "declined"), only: codeIsRead, rule: createdWithErrors},
+		fault{name: "code-in-plain-201", reply: text(201, "text/plain", `{"code":"declined"}`), only: codeIsRead, rule: createdWithErrors},
 		fault{name: "error-in-200", reply: document(200, `{"error":"declined"}`), only: setup.wantsCard, rule: is(nothing, final)},
 		fault{name: "errors-in-200", reply: document(200, `{"errors":["declined"]}`), only: setup.wantsCard, rule: is(nothing, final)},
 		fault{name: "errors-in-201", reply: document(201, `{"errors":["late"]}`), only: setup.wantsCard, rule: createdWithErrors},

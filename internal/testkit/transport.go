@@ -65,7 +65,7 @@ func Request(ctx context.Context, method, url, body string, header ...string) *h
 
 // Fetch returns the status and the body, as "201 text".
 func Fetch(client *http.Client, req *http.Request) (string, error) {
-	resp, err := client.Do(req)
+	resp, err := client.Do(req) //nolint:gosec // the tests give the address
 	if err != nil {
 		return "", err
 	}

@@ -58,3 +58,18 @@ func (r *progressReader) Close() error {
 	r.closed.Store(true)
 	return r.ReadCloser.Close()
 }
+
+// WatchSilence returns a reply's body, and from now on runs the timer only during a Read of
+// it. Neither a long stream nor a slow caller then counts against the timeout.
+func (s *Send) WatchSilence(body io.Reader) io.Reader { return silenceTimer{body, s} }
+
+type silenceTimer struct {
+	body io.Reader
+	send *Send
+}
+
+func (s silenceTimer) Read(p []byte) (int, error) {
+	s.send.RestartTimer()
+	defer s.send.StopTimer()
+	return s.body.Read(p)
+}

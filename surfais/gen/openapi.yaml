@@ -16,6 +16,7 @@ paths:
   /v1/orgs/{org_id}/prompts:
     post:
       operationId: createPrompt
+      x-sdk-method: Prompts.Create
       x-provenance: documented
       parameters:
         - {name: org_id, in: path, required: true, schema: {type: string}, x-provenance: documented}
@@ -37,6 +38,7 @@ paths:
   /v1/orgs/{org_id}/prompts/{prompt_id}:
     delete:
       operationId: deletePrompt
+      x-sdk-method: Prompts.Delete
       x-provenance: assumed
       parameters:
         - {name: org_id, in: path, required: true, schema: {type: string}, x-provenance: assumed}
@@ -49,6 +51,7 @@ paths:
   /v1/orgs/{org_id}/brands/{brand_id}/scan-requests:
     post:
       operationId: createScanRequest
+      x-sdk-method: ScanRequests.Create
       x-provenance: documented
       parameters:
         - {name: org_id, in: path, required: true, schema: {type: string}, x-provenance: documented}
@@ -66,6 +69,7 @@ paths:
   /v1/webhook-endpoints/{endpoint_id}/rotate-secret:
     post:
       operationId: rotateSecret
+      x-sdk-method: WebhookEndpoints.RotateSecret
       x-provenance: documented
       parameters:
         - {name: endpoint_id, in: path, required: true, schema: {type: string}, x-provenance: documented}

@@ -5,35 +5,34 @@ package routes
 
 import (
 	"github.com/oapi-codegen/runtime"
-	"github.com/sursa-go/sursa/internal/endpoint"
 )
 
 // CreateScanRequest is POST /v1/orgs/{org_id}/brands/{brand_id}/scan-requests.
-func CreateScanRequest(orgID string, brandID string) endpoint.Route {
-	r := endpoint.Route{Method: "POST", Path: "/v1/orgs/{org_id}/brands/{brand_id}/scan-requests"}
-	r.FillPath(runtime.StyleParamWithLocation("simple", false, "org_id", runtime.ParamLocationPath, orgID))
-	r.FillPath(runtime.StyleParamWithLocation("simple", false, "brand_id", runtime.ParamLocationPath, brandID))
+func CreateScanRequest(orgID string, brandID string) Operation {
+	r := Operation{Name: "ScanRequests.Create", Method: "POST", Path: "/v1/orgs/{org_id}/brands/{brand_id}/scan-requests"}
+	r.fillPath(runtime.StyleParamWithLocation("simple", false, "org_id", runtime.ParamLocationPath, orgID))
+	r.fillPath(runtime.StyleParamWithLocation("simple", false, "brand_id", runtime.ParamLocationPath, brandID))
 	return r
 }
 
 // CreatePrompt is POST /v1/orgs/{org_id}/prompts.
-func CreatePrompt(orgID string) endpoint.Route {
-	r := endpoint.Route{Method: "POST", Path: "/v1/orgs/{org_id}/prompts"}
-	r.FillPath(runtime.StyleParamWithLocation("simple", false, "org_id", runtime.ParamLocationPath, orgID))
+func CreatePrompt(orgID string) Operation {
+	r := Operation{Name: "Prompts.Create", Method: "POST", Path: "/v1/orgs/{org_id}/prompts"}
+	r.fillPath(runtime.StyleParamWithLocation("simple", false, "org_id", runtime.ParamLocationPath, orgID))
 	return r
 }
 
 // DeletePrompt is DELETE /v1/orgs/{org_id}/prompts/{prompt_id}.
-func DeletePrompt(orgID string, promptID string) endpoint.Route {
-	r := endpoint.Route{Method: "DELETE", Path: "/v1/orgs/{org_id}/prompts/{prompt_id}"}
-	r.FillPath(runtime.StyleParamWithLocation("simple", false, "org_id", runtime.ParamLocationPath, orgID))
-	r.FillPath(runtime.StyleParamWithLocation("simple", false, "prompt_id", runtime.ParamLocationPath, promptID))
+func DeletePrompt(orgID string, promptID string) Operation {
+	r := Operation{Name: "Prompts.Delete", Method: "DELETE", Path: "/v1/orgs/{org_id}/prompts/{prompt_id}"}
+	r.fillPath(runtime.StyleParamWithLocation("simple", false, "org_id", runtime.ParamLocationPath, orgID))
+	r.fillPath(runtime.StyleParamWithLocation("simple", false, "prompt_id", runtime.ParamLocationPath, promptID))
 	return r
 }
 
 // RotateSecret is POST /v1/webhook-endpoints/{endpoint_id}/rotate-secret.
-func RotateSecret(endpointID string) endpoint.Route {
-	r := endpoint.Route{Method: "POST", Path: "/v1/webhook-endpoints/{endpoint_id}/rotate-secret"}
-	r.FillPath(runtime.StyleParamWithLocation("simple", false, "endpoint_id", runtime.ParamLocationPath, endpointID))
+func RotateSecret(endpointID string) Operation {
+	r := Operation{Name: "WebhookEndpoints.RotateSecret", Method: "POST", Path: "/v1/webhook-endpoints/{endpoint_id}/rotate-secret"}
+	r.fillPath(runtime.StyleParamWithLocation("simple", false, "endpoint_id", runtime.ParamLocationPath, endpointID))
 	return r
 }
