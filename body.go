@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 
 	"github.com/sursa-go/sursa/internal/headers"
 	"github.com/sursa-go/sursa/internal/jsonbody"
@@ -79,6 +80,8 @@ func withExtraFields(method string, in any, body RawBody, fields map[string]any)
 	switch in.(type) {
 	case RawBody, *RawBody:
 		return body, errors.New("WithExtraFields cannot change a RawBody: put the fields in its Data")
+	case url.Values, *url.Values:
+		return body, errors.New("WithExtraFields cannot change a form: put the fields in its url.Values")
 	case nil:
 		if headers.IsReadMethod(method) || method == http.MethodDelete {
 			return body, errors.New("WithExtraFields needs a JSON body, and this call has none: use Do to add to the query")
@@ -100,6 +103,13 @@ func encodeBody(in any) (RawBody, error) {
 		// A copy, since the transport may still read it after the call has returned.
 		in.Data = bytes.Clone(in.Data)
 		return in, unless(headers.IsValue(in.ContentType), "RawBody.ContentType has a control character: remove it")
+	case *url.Values:
+		if in == nil {
+			return RawBody{}, nil
+		}
+		return encodeBody(*in)
+	case url.Values:
+		return RawBody{ContentType: "application/x-www-form-urlencoded", Data: []byte(in.Encode())}, nil
 	case Upload, *Upload:
 		return RawBody{}, errors.New("an Upload cannot be encoded as JSON or take extra fields: pass one that is not nil to Do, with any fields in its Form")
 	case []byte:

@@ -26,7 +26,10 @@ type engine struct {
 	logger     *slog.Logger
 	defaults   settings
 	pacer      *pace.Pacer // nil if pacing is off
-	calls      *sync.Pool  // of *call, which is large enough for its allocation to slow a small call by a sixth
+	staleness  *transport.Staleness
+	calls      *sync.Pool // of *call, which is large enough for its allocation to slow a small call by a sixth
+
+	describePath func(method, path string, body []byte) Route // if set, it gives what Describe would, at less cost
 }
 
 // do makes one call, with all its attempts. Nothing that it returns points into the call.
@@ -95,6 +98,7 @@ type result struct {
 	key      string // of the first attempt
 	attempts int
 	cause    error // every reason for its failure, or nil after a success
+	invalid  bool  // a bad argument kept it from sending anything
 
 	http     *http.Response      // the last reply, if it is whole and would not mislead
 	handover *transport.Handover // its body, if that is still arriving
@@ -146,9 +150,13 @@ func (c *call) end(ctx context.Context, hooks openHooks, panicked bool) (result,
 	if into := c.req.config.responseInto; into != nil {
 		*into = c.response
 	}
+	reason := c.cause()
+	if reason != nil && !panicked {
+		c.identify(ctx)
+	}
 	res := result{
 		info: c.req.info, record: c.record, key: c.response.IdempotencyKey, attempts: c.response.Attempts,
-		cause: c.cause(), handover: c.reply.handover,
+		cause: reason, invalid: c.isInvalid(), handover: c.reply.handover,
 	}
 	if c.found.fault == nil && !c.verdict.Misleads {
 		res.http = c.reply.http
@@ -170,6 +178,21 @@ func (c *call) end(ctx context.Context, hooks openHooks, panicked bool) (result,
 		_ = res.handover.Close()
 	}
 	return res, hooks.err
+}
+
+// identify gives the record of a failed write the fingerprint that its receipt needs.
+func (c *call) identify(ctx context.Context) {
+	if c.req.refusal != nil || !c.record.LacksRequest() || c.req.write.Redirected {
+		return
+	}
+	if !c.req.noReceipt {
+		_ = c.req.body.Stream.Finish(ctx) // if it fails, the receipt has none
+	}
+	c.record.Request = new(c.req.identity()).Hash()
+}
+
+func (c *call) isInvalid() bool {
+	return errors.Is(c.stopped, ErrInvalidArgument) && c.response.Attempts == 0 || c.found.badRequest
 }
 
 func (c *call) notePanic(ctx context.Context) {

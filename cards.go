@@ -88,8 +88,8 @@ func (s *CardService) Update(ctx context.Context, id string, req UpdateCardReque
 }
 
 // Delete deletes a card. If there is no such card, the error matches
-// [ErrNotFound]. If an earlier attempt may have deleted the card, the API's 404
-// counts as success. The route is assumed.
+// [ErrNotFound]. Its outcome is then unknown, since an earlier attempt or a proxy's resend
+// may have deleted the card, or this API key may not be allowed to see it. The route is assumed.
 func (s *CardService) Delete(ctx context.Context, id string, opts ...CallOption) error {
 	return perform(ctx, clientOf(s), routes.DeleteCard(id), nil, nil, opts)
 }

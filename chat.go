@@ -8,6 +8,7 @@ import (
 	"iter"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/sursa-go/sursa/gen"
 	"github.com/sursa-go/sursa/internal/content"
@@ -90,13 +91,15 @@ func (s *ChatService) Ask(ctx context.Context, req ChatRequest, opts ...CallOpti
 func (s *ChatService) send(ctx context.Context, name string, req ChatRequest, sink eventSink, opts []CallOption) error {
 	op := routes.Chat()
 	op.Name = name
-	return clientOf(s).send(ctx, &clientRequest{op: op, in: req, out: sink, keyField: "request_id"}, opts)
+	return clientOf(s).send(ctx, &clientRequest{op: op, in: req, out: sink, keyField: chatKeyField}, opts)
 }
+
+const chatKeyField = "request_id"
 
 // parseChatEvent decodes an event that follows soFar bytes of text.
 func parseChatEvent(eventType, data string, soFar int) (ChatEvent, error) {
 	event := ChatEvent{Type: eventType, Data: json.RawMessage(data)}
-	err := event.decode()
+	err := cmp.Or(unless(utf8.ValidString(data), "it is not valid UTF-8"), event.decode())
 	if soFar+len(event.Text) > content.MaxSize {
 		err = content.ErrTooLarge
 	}

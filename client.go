@@ -85,7 +85,8 @@ func newEngine(cfg *clientConfig, protocol Protocol) (*engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &engine{protocol: protocol, address: address, pacer: new(pace.Pacer), calls: new(sync.Pool)}
+	e := &engine{protocol: protocol, address: address, pacer: new(pace.Pacer), staleness: new(transport.Staleness), calls: new(sync.Pool)}
+	e.describePath = shortcutOf(protocol.Describe)
 	e.configure(cfg)
 	if cfg.httpClient == nil {
 		e.httpClient.Transport = transport.New()
@@ -164,6 +165,9 @@ func (c *Client) with(opts []ClientOption) (_ *Client, err error) {
 			return nil, err
 		}
 	}
+	if cfg.baseURL != "" || cfg.httpClient != nil {
+		e.staleness = new(transport.Staleness)
+	}
 	e.configure(&cfg)
 	return assemble(e, cred)
 }
@@ -215,7 +219,7 @@ func (c *Client) Protocol() Protocol {
 // path "" is the base URL itself.
 //
 // The argument in is the request's body. It may be nil, a [RawBody], an
-// [Upload], or a value to encode as JSON.
+// [Upload], a [net/url.Values] to send as a form, or a value to encode as JSON.
 //
 // The argument out receives the reply. It may be nil, a *[]byte that gets the
 // body as it came, or a pointer to decode JSON into. A 204 or an empty 202 is a
@@ -238,7 +242,7 @@ func (c *Client) send(ctx context.Context, q *clientRequest, opts []CallOption) 
 		var config callConfig
 		_ = config.apply(opts) // the error must still tell of a receipt's earlier sends
 		info := Call{Operation: cmp.Or(q.op.Name, config.operation, operationDo), Method: q.op.Method, Path: q.op.Path}
-		return result{info: info, record: config.given.record(), cause: cause.Invalid(errZeroClient)}.failure()
+		return result{info: info, record: config.given.record(), cause: cause.Invalid(errZeroClient), invalid: true}.failure()
 	}
 	if ctx == nil {
 		ctx, q.op.Err = context.Background(), errNilContext
@@ -252,14 +256,15 @@ type clientRequest struct {
 	op      routes.Operation // only a typed method gives it a name
 	in, out any              // as for Do
 
-	keyField string                  // the field of the body that carries the key, in place of the header
-	check    func(body []byte) error // says what the decoded reply lacks
-	ownType  bool                    // out is one of the SDK's types, so its cost in memory is known
-	watch    *watch.Body             // of the outbox
+	keyField  string                  // the field of the body that carries the key, in place of the header
+	check     func(body []byte) error // says what the decoded reply lacks
+	weakCheck bool                    // a gateway's reply could pass it
+	ownType   bool                    // out is one of the SDK's types, so its cost in memory is known
+	watch     *watch.Body             // of the outbox
 }
 
 func (q *clientRequest) fill(_ context.Context, r *request) error {
-	r.info.Operation, r.defaultName, r.info.Method, r.info.Path = q.op.Name, operationDo, q.op.Method, q.op.Path
+	r.info.Operation, r.defaultName, r.info.Method, r.path = q.op.Name, operationDo, q.op.Method, q.op.Path
 	if _, r.streams = q.out.(eventSink); q.op.ReadOnly {
 		r.access = reads
 	} else if q.op.Name != "" {
@@ -277,6 +282,7 @@ func (q *clientRequest) fill(_ context.Context, r *request) error {
 // addCheck runs the caller's check after any that a typed method has.
 func (q *clientRequest) addCheck(check func() error) {
 	first := q.check
+	q.weakCheck = false
 	q.check = func(body []byte) error {
 		if first != nil {
 			if err := first(body); err != nil {
@@ -289,7 +295,7 @@ func (q *clientRequest) addCheck(check func() error) {
 
 func checkMethod(method string) error {
 	if !headers.IsReadMethod(method) && !headers.IsWriteMethod(method) {
-		return fmt.Errorf("the method is %q: use GET, HEAD, OPTIONS, POST, PUT, PATCH or DELETE, in upper case", method)
+		return fmt.Errorf("the method is %q: use GET, HEAD, OPTIONS, QUERY, POST, PUT, PATCH or DELETE, in upper case", method)
 	}
 	return nil
 }
@@ -316,7 +322,7 @@ func (q *clientRequest) setBody(r *request) (err error) {
 }
 
 func (q *clientRequest) header(r *request, key headers.Field) http.Header {
-	usual := [3]headers.Field{{Name: "Accept", Value: jsonType}, {Name: "User-Agent", Value: "sursa-go"}}
+	usual := [3]headers.Field{{Name: "Accept", Value: r.engine.protocol.Accept}, {Name: "User-Agent", Value: "sursa-go"}}
 	if r.streams {
 		usual[0].Value = eventStreamType
 	}
@@ -339,7 +345,10 @@ type watched struct {
 	watch *watch.Body
 }
 
-func (w watched) confirm(ctx context.Context, _ *write.Record) error {
+func (w watched) confirm(ctx context.Context, record *write.Record) error {
+	if err := w.holder.confirm(ctx, record); err != nil {
+		return err
+	}
 	if err := w.watch.MaySend(ctx); err != nil {
 		return cause.Temporary(err)
 	}

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"net/http"
 	"reflect"
+	"unicode/utf8"
 
 	"github.com/tmaxmax/go-sse"
 
@@ -20,68 +21,115 @@ import (
 
 // read gives a reply to the target of a Client's call.
 func (q *clientRequest) read(r *reply) finding {
+	if r.lacksMark() {
+		return q.readUnmarked(r)
+	}
+	return q.readInto(r)
+}
+
+func (q *clientRequest) readInto(r *reply) finding {
 	switch out := q.out.(type) {
 	case eventSink:
 		return readStream(r, out)
 	case *[]byte:
-		f := r.readAll(acceptPages)
-		if f.body != judge.Usable {
-			return f
-		}
-		*out = r.into.Body
-		return checked(r.into, q.runCheck(r.into.Body))
+		return q.readBytes(r, out)
 	default:
 		return q.readValue(r)
 	}
 }
 
-func (q *clientRequest) readValue(r *reply) finding {
-	f := r.readAll(refusePages)
+// readUnmarked takes a 200 for the API's only if a check finds the call's value in it.
+func (q *clientRequest) readUnmarked(r *reply) (f finding) {
+	_, isStream := q.out.(eventSink)
+	switch {
+	case isStream:
+		f = q.readInto(r)
+	case q.check != nil && q.out != nil && !q.weakCheck:
+		restore := jsonbody.Snapshot(q.out) // or the gateway's fields would stay in the retry's value
+		if f = q.readInto(r); f.body != judge.Usable {
+			restore()
+		}
+	default:
+		if f = r.readAll(refusePages); f.body == judge.Usable {
+			return r.unmarked()
+		}
+	}
+	if f.body == judge.Usable || f.body == judge.Cut || f.body == judge.TooLarge || f.body == judge.Page {
+		return f
+	}
+	return r.unmarked()
+}
+
+func (q *clientRequest) readBytes(r *reply, out *[]byte) finding {
+	pages := acceptPages
+	if r.req.writes() && !r.isMarked() {
+		pages = acceptPagesIfAsked
+	}
+	f := r.readAll(pages)
 	if f.body != judge.Usable {
 		return f
 	}
-	if q.out != nil {
-		f = q.decode(r.req.info.Method, r.into)
-	} else {
-		f = checked(r.into, q.runCheck(r.into.Body))
-	}
-	// Do looks for an error only in JSON that it cannot use, since a resource of the caller's may have a field named "error".
-	if typed := q.check != nil; typed && (q.out == nil || f.fault != nil) {
-		if e := r.errorInside(r.into.Body); e != nil {
-			return finding{apiErr: e}
-		}
-	} else if f.body == judge.Document || f.body == judge.ErrorDocument {
+	*out = r.into.Body
+	if f = checked(r.into, q.runCheck(r.into.Body)); f.fault != nil {
 		f.apiErr = r.errorInside(r.into.Body)
 	}
 	return f
 }
 
-func (q *clientRequest) decode(method string, r *Response) finding {
-	if hasNoContent(method, r) {
+func (q *clientRequest) readValue(r *reply) finding {
+	f := r.readAll(refusePages)
+	switch {
+	case f.body != judge.Usable:
+		return f
+	case q.out != nil:
+		f = q.decode(r)
+	case r.into.StatusCode == http.StatusMultiStatus && r.req.writes():
+		return unexpected(judge.Other, "the 207 response may report a failure, and the call does not read it: give Do a target")
+	default:
+		f = checked(r.into, q.runCheck(r.into.Body))
+	}
+	// Do looks for an error only in a body that it cannot use, since a resource of the caller's may have a field named "error".
+	if q.check != nil && (q.out == nil || f.fault != nil) {
+		if e := r.errorInside(r.into.Body); e != nil {
+			return finding{apiErr: e}
+		}
+	} else if f.fault != nil && f.body != judge.Cut {
+		f.apiErr = r.errorInside(r.into.Body)
+	}
+	return f
+}
+
+func (q *clientRequest) decode(r *reply) finding {
+	got, body := r.into, content.TrimByteOrderMark(r.into.Body)
+	if hasNoContent(r.req.info.Method, got) {
 		if q.check == nil {
 			return usable()
 		}
-		return unexpected(judge.Empty, "the %d response has no body", r.StatusCode)
+		return unexpected(judge.Empty, "the %d response has no body", got.StatusCode)
 	}
 
-	var err error
-	if q.ownType {
-		err = jsonbody.CheckDensity(r.Body)
+	// Unmarshal would put U+FFFD in the place of each bad byte, and report nothing.
+	err := unless(utf8.Valid(body), "it is not valid UTF-8")
+	if err == nil && q.ownType {
+		err = jsonbody.CheckDensity(body)
 	}
 	if err == nil {
-		err = json.Unmarshal(r.Body, q.out)
+		err = json.Unmarshal(body, q.out)
 	}
 	switch {
-	case err != nil && !json.Valid(r.Body):
-		// A body that ends with its connection gives no read error when it is cut.
-		return unexpected(judge.Garbled, "the body of the %d response is not JSON: %w", r.StatusCode, err)
+	case err != nil && !json.Valid(body):
+		kind := judge.Garbled
+		if got.StatusCode == http.StatusCreated && content.EndsWithItsConnection(r.http) && content.StartsJSON(body) {
+			kind = judge.Cut // which such a body can be without a read error
+		}
+		return unexpected(kind, "the body of the %d response is not JSON: %w", got.StatusCode, err)
 	case err != nil:
-	case string(bytes.TrimSpace(r.Body)) == "null" && reflect.TypeOf(q.out).Elem().Kind() == reflect.Struct:
+	case string(bytes.TrimSpace(body)) == "null" && reflect.TypeOf(q.out).Elem().Kind() == reflect.Struct:
 		err = errors.New("it is null") // which Unmarshal takes for an empty struct
 	default:
-		err = q.runCheck(r.Body)
+		err = q.runCheck(body)
 	}
-	return checked(r, err)
+	return checked(got, err)
 }
 
 func (q *clientRequest) runCheck(body []byte) error {
@@ -171,11 +219,9 @@ func notAStream(r *reply) finding {
 	if e := r.errorInside(got.Body); e != nil {
 		return finding{apiErr: e}
 	}
-	body := judge.Other
+	body := kindOf(got.Body)
 	if hasNoContent(http.MethodPost, got) {
 		body = judge.Empty
-	} else if json.Valid(got.Body) {
-		body = kindOf(got.Body)
 	}
 	return unexpected(body, "the %d response is %q and not an event stream; use WithResponseInto to read it", got.StatusCode, cause.Clip(got.Header.Get("Content-Type")))
 }
@@ -189,13 +235,13 @@ func feed(r *reply, sink eventSink) finding {
 		case err != nil || r.caller.Err() != nil: // events may still be buffered
 			return r.cut(err)
 		case event.Type == "error":
-			return finding{apiErr: r.apiError([]byte(event.Data))}
+			return finding{body: judge.ErrorDocument, apiErr: r.apiError([]byte(event.Data))}
 		case event.Type == "" && event.Data == "":
 			continue // go-sse gives one of these for a block with only an id
 		}
 		over, err := sink.accept(cmp.Or(event.Type, "message"), event.Data)
 		if err != nil {
-			return finding{fault: err}
+			return finding{body: judge.Broken, fault: err}
 		}
 		if over {
 			return usable()

@@ -45,16 +45,14 @@
 //   - A network error, an attempt that times out and a reply that is cut off are
 //     retried with backoff. The first wait is 1 s, and it doubles up to 60 s. Each
 //     wait varies at random by up to 20 %.
-//   - A 2xx that is an HTML page, or is not JSON where JSON is expected, is retried
+//   - A 2xx that is an HTML page, lacks the [Protocol.Mark] or is not JSON where JSON is expected, is retried
 //     in the same way. So is a 408, 421 or 425 that comes from a gateway.
 //   - A 429 or a 5xx is retried after its Retry-After, never sooner and up to 20 %
 //     later. If that header is missing, zero, in the past or unreadable, the call
 //     uses backoff.
 //   - A 409 that says "in progress" makes the call wait and ask again under the same
 //     key. That counts against MaxInProgressWait, and not against MaxAttempts.
-//   - A DELETE with no key succeeds if the API answers 404 after an attempt that may
-//     have deleted the object.
-//   - Any other 4xx, a replayed 5xx, a certificate error, [ErrNotSent] and a reply over 32 MiB fail
+//   - Any other 4xx, a replayed error, a certificate error, a proxy's refusal, [ErrNotSent] and a reply over 32 MiB fail
 //     the call.
 //   - A 3xx fails the call. The client never follows a redirect.
 //   - The call fails at once, with the server's error, if the next wait would pass
@@ -63,7 +61,8 @@
 // The calls of one client also slow down together under a rate limit, heed its
 // announced reset, and skip most retries while the server is down. [WithoutPacing] switches that off.
 //
-// A POST or PATCH with no key is never sent again if it may have been applied.
+// A write that may have been applied is sent again only under a live key, or if
+// [Protocol.Repeatable] says that a repeat does no harm.
 //
 // # Limits
 //

@@ -18,8 +18,8 @@ import (
 )
 
 // Outcome says whether the write of a failed call happened. It covers the
-// attempts of that call only. If the call was made with [WithReceipt] or
-// [WithResend], it covers the earlier calls too.
+// attempts of that call only. If the call was made with [WithReceipt], or
+// under a key that you gave, it covers the earlier calls too.
 type Outcome int
 
 const (
@@ -50,15 +50,37 @@ func (o Outcome) String() string {
 
 // OutcomeOf says whether the write of the call that returned err happened. It
 // returns [OutcomeApplied] if err is nil, and [OutcomeUnknown] if err does not
-// wrap a [*CallError].
+// wrap a [*CallError], or joins those of several calls that disagree.
 func OutcomeOf(err error) Outcome {
 	if err == nil {
 		return OutcomeApplied
 	}
-	if e, ok := errors.AsType[*CallError](err); ok {
-		return e.Outcome
+	calls := callsIn(err)
+	if len(calls) == 0 || slices.ContainsFunc(calls, func(e *CallError) bool { return e.Outcome != calls[0].Outcome }) {
+		return OutcomeUnknown
 	}
-	return OutcomeUnknown
+	return calls[0].Outcome
+}
+
+// callsIn returns the outermost CallError of each branch of err. One that it wraps is out of date, as after Settle.
+func callsIn(err error) (calls []*CallError) {
+	switch err := err.(type) { //nolint:errorlint // it walks the tree itself
+	case *CallError:
+		if err != nil {
+			return []*CallError{err}
+		}
+	case interface{ Unwrap() []error }:
+		for _, branch := range err.Unwrap() {
+			calls = append(calls, callsIn(branch)...)
+		}
+	case interface{ Unwrap() error }:
+		return callsIn(err.Unwrap())
+	default:
+		if e, ok := errors.AsType[*CallError](err); ok { // by an As method
+			return []*CallError{e}
+		}
+	}
+	return slices.Compact(calls)
 }
 
 // These are the failures that the SDK detects itself. Match them with [errors.Is].
@@ -87,6 +109,9 @@ var (
 	// idempotency key would not protect the write under this one, so nothing is
 	// sent.
 	ErrKeyScopeChanged = write.ErrScopeChanged
+	// ErrRequestChanged means that a [Receipt] belongs to a different request that
+	// may have been applied. Nothing is sent, and the outcome is unknown.
+	ErrRequestChanged = write.ErrRequestChanged
 	// ErrStreamIncomplete means that a stream began but did not reach its end.
 	ErrStreamIncomplete = errors.New("the stream ended early")
 	// ErrStreamDiverged means that a stream was cut off, and the answer to the
@@ -95,10 +120,11 @@ var (
 )
 
 // IsRetryable reports whether the call could succeed if it is sent again later.
-// Send it with the same request and [WithReceipt].
+// Send it with the same request and [WithReceipt]. If err joins the errors of
+// several calls, all of them must be retryable.
 func IsRetryable(err error) bool {
-	e, ok := errors.AsType[*CallError](err)
-	return ok && e.Retryable
+	calls := callsIn(err)
+	return len(calls) > 0 && !slices.ContainsFunc(calls, func(e *CallError) bool { return !e.Retryable })
 }
 
 // CallError is the error that every failed call returns. Get it with
@@ -109,7 +135,7 @@ type CallError struct {
 
 	// IdempotencyKey is the key of the call's first attempt, or is empty if the
 	// call has none. Later attempts have the same key, except after
-	// [ActionRetryNewKey].
+	// [ActionRetryNewKey], or a refusal that was replayed to a call with a receipt.
 	IdempotencyKey string
 	// Receipt lets [WithReceipt] send the call again safely. It is zero for a read.
 	Receipt Receipt
@@ -124,8 +150,8 @@ type CallError struct {
 	// the context's error, if the call had them.
 	Err error
 
-	ledger judge.Ledger // the one that gave Outcome and Retryable
-	alone  bool         // the caller gave the key and no receipt, so an earlier call may have made the write
+	ledger  judge.Ledger // the one that gave Outcome and Retryable
+	bareKey bool         // the caller gave the key and no receipt, so an earlier call may have made the write
 }
 
 // These name an operation that has no name of its own.
@@ -137,14 +163,24 @@ const (
 
 // failure is the only place where an error gets its outcome.
 func (r result) failure() *CallError {
+	onlyKeyInDoubt := !r.invalid && r.record.DoubtBareKey()
+	if r.record.FirstSent.IsZero() {
+		r.record.FirstSent = time.Now().UTC()
+	}
 	ledger := r.record.Ledger
-	return &CallError{
+	e := &CallError{
 		Operation: r.info.Operation, Method: r.info.Method, Path: r.info.Path, Err: r.cause,
 		IdempotencyKey: r.key, Receipt: receiptOf(r.record), Attempts: r.attempts,
 		Outcome: Outcome(ledger.Outcome()), Retryable: ledger.Retryable(),
-		ledger: ledger, alone: r.record.Origin == write.Given,
+		ledger: ledger, bareKey: r.record.HasBareKey(),
 	}
+	if onlyKeyInDoubt {
+		e.Err = cause.Join(e.Err, errBareKey)
+	}
+	return e
 }
+
+var errBareKey = errors.New("this call made no write, but an earlier one under the same key may have: to say that a key is new, pass WithReceipt(Receipt{Key: key})")
 
 // Unwrap returns Err. If the write may have happened, the result does not match [ErrNotSent].
 func (e *CallError) Unwrap() error {
@@ -182,26 +218,38 @@ func (e *CallError) Error() string {
 }
 
 func (e *CallError) advice() string {
-	var underKey string
-	if e.IdempotencyKey != "" {
-		underKey = " under idempotency key " + e.IdempotencyKey
-	}
-	switch {
-	case e.Outcome == OutcomeUnknown && e.Retryable:
-		return underKey + ": to send it again, pass the error's Receipt to WithReceipt"
-	case e.Outcome == OutcomeUnknown:
-		return underKey
-	case e.Outcome != OutcomeNotApplied:
-		return ""
-	}
 	var text string
-	if e.alone {
-		text = " by this call"
-	}
-	if !e.Retryable && underKey != "" && e.ledger.LastReply().SpentKey() {
-		text += ": fix the request and send it with a new idempotency key"
+	switch last := e.ledger.LastReply(); e.Outcome {
+	case OutcomeUnknown:
+		if e.IdempotencyKey != "" {
+			text = " under idempotency key " + e.IdempotencyKey
+		}
+		if e.Retryable {
+			return text + ": to send it again, pass the error's Receipt to WithReceipt"
+		}
+		return text + adviceOn(last.Lacks)
+	case OutcomeNotApplied:
+		if e.bareKey {
+			text = " by this call"
+		}
+		if !e.Retryable && e.IdempotencyKey != "" && last.SpentKey() {
+			text += ": fix the request and send it with a new idempotency key, or with the error's Receipt"
+		}
 	}
 	return text
+}
+
+// adviceOn says what would have made an unknown outcome exact.
+func adviceOn(lack judge.Lack) string {
+	switch lack {
+	case judge.LacksAtomic:
+		return ": if this API saves nothing of a request that it refuses, set Protocol.Atomic, and give its errors a Code with Protocol.DecodeError"
+	case judge.LacksMark:
+		return ": nothing shows that the reply is the API's, as the header named in Protocol.Mark would"
+	case judge.LacksFirstRun:
+		return ": a proxy may have sent the request twice, and this may be the answer to the second"
+	}
+	return ""
 }
 
 // setUpError reports a bad argument of a function that makes no call.

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -66,13 +67,18 @@ type Receipt struct {
 	// was sent. It equals [Client.KeyScope], unless the request's [Route] has an
 	// Account, which takes the API key's place, or a Key.
 	KeyScope string `json:"key_scope,omitempty"`
+	// Request is a hash of the write's method, address, path, query, Content-Type and
+	// whole body. A receipt without one counts as being for the same request.
+	Request string `json:"request,omitempty"`
 }
 
-func (r Receipt) isZero() bool { return r.Key == "" && r.FirstSent.IsZero() && r.KeyScope == "" }
+func (r Receipt) isZero() bool {
+	return r.Key == "" && r.FirstSent.IsZero() && r.KeyScope == "" && r.Request == ""
+}
 
 // receiptOf returns what a later call needs to know of a record.
 func receiptOf(record write.Record) Receipt {
-	r := Receipt{Key: record.Key, KeyScope: record.Scope}
+	r := Receipt{Key: record.Key, KeyScope: record.Scope, Request: record.Request}
 	if record.Ledger.MayHaveHappened() {
 		r.FirstSent = record.FirstSent
 	}
@@ -80,7 +86,7 @@ func receiptOf(record write.Record) Receipt {
 }
 
 func (r Receipt) record() write.Record {
-	record := write.Record{Key: r.Key, Origin: write.FromStore, Scope: r.KeyScope, FirstSent: r.FirstSent}
+	record := write.Record{Key: r.Key, Origin: write.Stored, Scope: r.KeyScope, Request: r.Request, FirstSent: r.FirstSent, Kept: !r.isZero()}
 	if !r.FirstSent.IsZero() {
 		record.Ledger.Doubt()
 	}
@@ -91,78 +97,71 @@ func (r Receipt) record() write.Record {
 type givenRecord struct {
 	key     string
 	receipt Receipt
-	resend  *time.Time // what WithResend was given
 	hooks   []func(context.Context, Receipt) error
 
-	savedAt time.Time // zero until the hooks are called
+	saved   Receipt // the last that the hooks were given
 	saveErr error
 }
 
 // record keeps any sign that the write was sent before, even if the options conflict.
 func (g *givenRecord) record() write.Record {
-	r := g.receipt
-	switch {
-	case !r.FirstSent.IsZero():
-		return r.record()
-	case g.resend != nil && g.resend.IsZero():
-		r.FirstSent = time.Unix(0, 0).UTC() // with no time to go by, the key must count as too old
-	case g.resend != nil:
-		r.FirstSent = *g.resend
-	}
-	record := r.record()
-	if g.key != "" {
+	record := g.receipt.record()
+	if g.key != "" && g.receipt.FirstSent.IsZero() {
 		record.Key, record.Origin = g.key, write.Given
 	}
 	return record
 }
 
 func (g *givenRecord) check() error {
-	if !g.receipt.isZero() && (g.key != "" || g.resend != nil) {
-		return errors.New("WithReceipt already gives the key and the time of the first send: leave out WithIdempotencyKey and WithResend")
-	}
-	return unless(g.resend == nil || !g.resend.IsZero(), "WithResend got the zero time: pass the time of the first send")
+	return unless(g.receipt.isZero() || g.key == "", "WithReceipt already gives the key: leave out WithIdempotencyKey")
 }
 
 func (g *givenRecord) open(ctx context.Context, r *request) (write.Record, error) {
-	record := g.record()
+	return g.admit(ctx, r, g.record())
+}
+
+// admit admits a request for a record, and gives the hooks its receipt.
+func (g *givenRecord) admit(ctx context.Context, r *request, record write.Record) (write.Record, error) {
 	if r.writes() {
 		r.refuse(g.check())
-		r.refuse(unless(g.resend == nil || !r.write.Keyed || g.key != "", "WithResend needs the key of the first send: add WithIdempotencyKey"))
 	}
-	if g.resend != nil && g.receipt.FirstSent.IsZero() {
-		record.Scope = r.write.Scope
+	if record.Kept || len(g.hooks) > 0 {
+		r.identify(ctx)
 	}
-	return g.admit(ctx, r, record)
+	record, err := r.admit(record)
+	if err == nil && ctx.Err() == nil {
+		err = g.confirm(ctx, &record)
+	}
+	return record, err
 }
 
-// admit admits a request for a record, and gives the hooks the receipt of a write that is not yet in doubt.
-func (g *givenRecord) admit(ctx context.Context, r *request, record write.Record) (write.Record, error) {
-	record, err := r.admit(record)
-	if err != nil || len(g.hooks) == 0 || !r.writes() || record.Ledger.MayHaveHappened() || ctx.Err() != nil {
-		return record, err
+// confirm gives the hooks the receipt that a crash would leave, unless they have it or the write is already in doubt.
+func (g *givenRecord) confirm(ctx context.Context, record *write.Record) error {
+	if len(g.hooks) == 0 || !record.Ledger.Writes() || record.Ledger.MayHaveHappened() {
+		return nil
 	}
-	if g.savedAt.IsZero() {
-		g.savedAt, g.saveErr = time.Now().UTC(), errPanicked // unless the hooks return
-		g.saveErr = g.save(ctx, Receipt{Key: record.Key, FirstSent: g.savedAt, KeyScope: record.Scope})
+	if g.saved.FirstSent.IsZero() || g.saved.Key != record.Key {
+		g.saved, g.saveErr = receiptOf(*record), errPanicked // unless the hooks return
+		g.saved.FirstSent = time.Now().UTC()
+		g.saveErr = g.save(ctx)
 	}
 	if g.saveErr != nil {
-		return record, fmt.Errorf("nothing was sent, since the receipt could not be saved: %w", g.saveErr)
+		return fmt.Errorf("nothing was sent, since the receipt could not be saved: %w", g.saveErr)
 	}
-	record.FirstSent = g.savedAt
-	return record, nil
+	record.FirstSent = g.saved.FirstSent
+	return nil
 }
 
-func (g *givenRecord) save(ctx context.Context, receipt Receipt) error {
+func (g *givenRecord) save(ctx context.Context) error {
 	for _, hook := range g.hooks {
-		if err := hook(ctx, receipt); err != nil {
+		if err := hook(ctx, g.saved); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (*givenRecord) confirm(context.Context, *write.Record) error { return nil }
-func (*givenRecord) close(context.Context, *result)               {}
+func (*givenRecord) close(context.Context, *result) {}
 
 // Lookup tells [Settle] how to look for a write.
 type Lookup struct {
@@ -189,6 +188,8 @@ type Lookup struct {
 //
 // Otherwise the outcome stays unknown. The error has the receipt and Retryable
 // of err, and wraps both err and the last error of Find or of ctx.
+//
+// If err joins the errors of several calls, the result has no receipt.
 func Settle(ctx context.Context, err error, lookup Lookup) error {
 	if OutcomeOf(err) != OutcomeUnknown {
 		return err
@@ -199,15 +200,19 @@ func Settle(ctx context.Context, err error, lookup Lookup) error {
 	}
 
 	e, reason := CallError{Operation: "Settle"}, err
-	if failed, ok := errors.AsType[*CallError](err); ok {
-		e, reason = *failed, cause.Reword(err, fmt.Sprint(failed.Err)) // without the outcome, which is said anew
+	calls := callsIn(err)
+	if len(calls) == 1 {
+		e, reason = *calls[0], cause.Reword(err, fmt.Sprint(calls[0].Err)) // without the outcome, which is said anew
+	}
+	if lookErr == nil && slices.ContainsFunc(calls, func(c *CallError) bool { return c.Outcome == OutcomeApplied }) {
+		lookErr = fmt.Errorf("%w, but one of the joined calls was applied", errNotFound)
 	}
 	if lookErr != nil {
 		e.Err = cause.Join(lookErr, reason)
 		return &e
 	}
 	record := e.Receipt.record()
-	record.Ledger = e.ledger
+	record.Ledger, record.Kept = e.ledger, true
 	record.NotFound(e.Retryable)
 	return result{
 		info: Call{Operation: e.Operation, Method: e.Method, Path: e.Path}, record: record,

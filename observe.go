@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"net/http"
 	"strings"
 	"time"
 
@@ -17,7 +18,7 @@ import (
 type Call struct {
 	Operation string // such as "Cards.CreateText", "Do", "Transport" or the name given to [WithOperation]
 	Method    string
-	Path      string // escaped, without the query
+	Path      string // escaped, without the query or the API key
 	BaseURL   string // the client's address, which Path follows
 }
 
@@ -100,7 +101,7 @@ func (r *request) reportPacing(ctx context.Context, scope string, change pace.Ch
 	}
 	log := func(changed bool, level slog.Level, message string) {
 		if changed {
-			logger.LogAttrs(ctx, level, message, slog.String("scope", scope))
+			logger.LogAttrs(ctx, level, message, slog.String("scope", r.credential.Redact(scope)))
 		}
 	}
 	from, to := change.From, change.To
@@ -118,7 +119,10 @@ func (r *request) reportFailure(ctx context.Context, err *CallError, skipped boo
 		return
 	}
 	cancelled := errors.Is(err, context.Canceled)
-	inDoubt := err.ledger.Outcome() == judge.Unknown && (!r.streams || !cancelled) // closing a chat leaves nothing to check
+	last := err.ledger.LastReply()
+	// Closing a chat leaves nothing to check, and nor does deleting what is not there.
+	isRoutine := r.streams && cancelled || last.Lacks == judge.LacksFirstRun && last.Status == http.StatusNotFound
+	inDoubt := err.Outcome == OutcomeUnknown && !isRoutine
 	if !inDoubt && !skipped && (!err.Retryable || cancelled) {
 		return
 	}

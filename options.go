@@ -108,7 +108,8 @@ func WithRetryPolicy(policy RetryPolicy) Option {
 }
 
 // WithAttemptTimeout limits each attempt, from connecting to the last byte of
-// the reply. The default is 30 s. To limit a whole call, use [WithCallTimeout].
+// the reply. To limit a whole call, use [WithCallTimeout]. The default is 30 s.
+// Under a [Transport] it is 10 minutes, except for a write that has a key.
 //
 // For a chat stream, it is the longest time to wait for the next byte. While an
 // [Upload] is being sent, it is the longest time with no progress.
@@ -168,8 +169,14 @@ func WithCallHook(hook func(context.Context, Call) (context.Context, func(*Respo
 }
 
 // WithIdempotencyKey sends the call with your key instead of a random one. A
-// key has 1 to 255 printable ASCII characters, with no space at either end. If
-// the route takes no key, the key is checked but not sent.
+// key has 1 to 255 printable ASCII characters, with no space at either end.
+//
+// An earlier process may have made the write under that key. So a failed call is
+// "not applied" only if a bad argument or the API's own refusal shows that. To say
+// that a key is new, pass WithReceipt(Receipt{Key: key}) instead.
+//
+// A write that takes no key is refused with [ErrInvalidArgument], unless the protocol
+// says that it is Repeatable. The key is then checked but not sent, as for a read.
 func WithIdempotencyKey(key string) CallOption {
 	return callOption(func(c *callConfig) error {
 		if err := checkKey(key); err != nil {
@@ -181,21 +188,18 @@ func WithIdempotencyKey(key string) CallOption {
 }
 
 // WithReceipt sends a failed call again safely. Pass the [CallError.Receipt] of
-// that call, and make the same request. It works for every method, with or
-// without an idempotency key. The zero Receipt changes nothing, so the same
-// code can make the first call.
+// that call. It works for every method, with or without an idempotency key. The
+// zero Receipt changes nothing, so the same code can make the first call.
 //
-// If the earlier call may have been applied, this one never reports
-// "not applied". It also sends nothing if that could repeat the write.
-// The error is then [ErrKeyExpired] or [ErrKeyScopeChanged], or
-// [ErrInvalidArgument] for a POST or PATCH that has no key.
+// If the earlier call may have been applied, this one must be the same request, and never
+// reports "not applied". It sends nothing if that could repeat the write. The error is then
+// [ErrRequestChanged], [ErrKeyExpired] or [ErrKeyScopeChanged], or [ErrInvalidArgument]
+// for a write that has no key and is not Repeatable.
 //
-// That holds for as long as the server remembers the key. The SDK checks the
-// key's age only if the protocol has a KeyLifetime. Sursa's has one. Surfais's
-// has none, so an old receipt can repeat a write there.
+// If the earlier call was not applied, you may correct the request. The call takes a new key
+// if the request has changed, or if the server replays its refusal under the old one.
 //
-// It cannot be combined with [WithIdempotencyKey] or [WithResend]. A call that
-// only reads ignores it.
+// It cannot be combined with [WithIdempotencyKey]. A call that only reads ignores it.
 func WithReceipt(receipt Receipt) CallOption {
 	return callOption(func(c *callConfig) error {
 		if receipt.isZero() {
@@ -205,20 +209,6 @@ func WithReceipt(receipt Receipt) CallOption {
 			return errors.New("the call has two different receipts: pass only the latest")
 		}
 		c.given.receipt = receipt
-		return nil
-	})
-}
-
-// WithResend says that an earlier call may have sent this write at firstSent.
-// If the route takes an idempotency key, pass the earlier call's key with
-// [WithIdempotencyKey].
-//
-// It works like [WithReceipt], but it cannot notice that the API key has
-// changed. In that case the write could be made twice. Use it only when you
-// have no receipt, for example with a derived key after a crash.
-func WithResend(firstSent time.Time) CallOption {
-	return callOption(func(c *callConfig) error {
-		c.given.resend = &firstSent
 		return nil
 	})
 }
@@ -274,8 +264,8 @@ var (
 	errReadOnlyKey = errors.New("a call made WithReadOnly has no key: leave out either it or WithIdempotencyKey")
 )
 
-// WithReceiptHook lets a write survive a crash. It calls save once for a call or
-// a [Track], before the first send of a write that is not yet in doubt. The
+// WithReceiptHook lets a write survive a crash. It calls save before the first
+// send of a write that is not yet in doubt, and again if the receipt gets a new key. The
 // receipt is the one that a crash would leave, so it has a FirstSent. Store it,
 // and after a restart pass it to [WithReceipt] in place of any key.
 //
@@ -296,6 +286,7 @@ func WithReceiptHook(save func(context.Context, Receipt) error) CallOption {
 // an error, the reply lacks the value that the call needs, as when a typed method finds
 // no "id". The call's error then wraps check's and [ErrUnexpectedResponse].
 //
+// A 200 that lacks the [Protocol.Mark] counts as the API's if check passes.
 // With a check, a call that has an out needs a reply with a body. A call that has
 // none fails if the body of the 2xx holds one of the API's error codes.
 func WithCheck(check func() error) CallOption {
@@ -320,7 +311,7 @@ func WithArgumentError(err error) CallOption {
 // before they append to it, since the client's other calls share it.
 type settings struct {
 	policy         RetryPolicy
-	attemptTimeout time.Duration
+	attemptTimeout time.Duration // zero for the default, which depends on the request
 	callTimeout    time.Duration // zero if there is none
 	headers        []headers.Field
 	attemptHooks   []func(context.Context, Attempt)
@@ -328,7 +319,7 @@ type settings struct {
 }
 
 func defaultSettings() settings {
-	return settings{policy: defaultPolicy(), attemptTimeout: 30 * time.Second}
+	return settings{policy: defaultPolicy()}
 }
 
 type clientConfig struct {

@@ -2,6 +2,7 @@ package sursa
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -13,10 +14,10 @@ import (
 	"github.com/sursa-go/sursa/internal/judge"
 )
 
-// Protocol describes how one API uses idempotency keys and reports errors. A
-// field that you leave empty gets the most common convention. It never gets
-// Sursa's address or environment variables. The functions may be called
-// concurrently.
+// Protocol describes how one API uses idempotency keys and reports errors. It
+// states what the API promises, and the SDK relies on nothing else. It must say
+// something about keys: for an API that has none, start from protocols.NoKeys.
+// The functions may be called concurrently.
 type Protocol struct {
 	// BaseURL is the API's address, unless BaseURLEnv or [WithBaseURL] gives
 	// another.
@@ -37,8 +38,7 @@ type Protocol struct {
 	// request. The default is X-Request-Id.
 	RequestIDHeader string
 	// KeyMethods are the HTTP methods that are sent with a key. The default is
-	// POST and PATCH. A POST or PATCH with no key is never sent again if it may
-	// have been applied.
+	// POST and PATCH.
 	KeyMethods []string
 	// Keyed reports whether the server honours a key on a route. It is asked
 	// only about KeyMethods, and the path is escaped and has no query. If Keyed
@@ -47,9 +47,22 @@ type Protocol struct {
 	// If it returns true for a route on which the server ignores the key, a
 	// retry there repeats the write.
 	Keyed func(method, path string) bool
-	// KeyLifetime is how long the server remembers a key. If it is zero, the
-	// SDK cannot tell when a key is too old, and never returns [ErrKeyExpired].
+	// KeyLifetime is how long the server remembers a key. The default is
+	// 5 minutes, the shortest that a vendor publishes.
 	KeyLifetime time.Duration
+
+	// Repeatable reports whether sending a request twice does no more than sending it
+	// once, with no key. If it is nil, no write is, since real servers create on a PUT. A
+	// write that may have been applied is sent again only if it is Repeatable or has a live key.
+	Repeatable func(method, path string) bool
+	// Atomic says that the API saves nothing of a request that it refuses with a 4xx.
+	// A 4xx that has a Code, or is a replay, then proves that the write was not applied.
+	Atomic bool
+	// Mark is a header that the API puts on every reply. A 200 to a write that lacks it
+	// is taken for a gateway's, unless a typed method or [WithCheck] finds its value there.
+	Mark string
+	// Accept is the Accept header of a [Client]'s requests. The default is application/json.
+	Accept string
 
 	// FormatKey turns a key into the value of KeyHeader, for example by quoting
 	// it.
@@ -62,8 +75,7 @@ type Protocol struct {
 	// DecodeError reads the Body of an error reply, and fills in its Code,
 	// Message and other fields. The SDK takes a reply that has a Code to come
 	// from the API, and not from a gateway, so give one to every error that is
-	// surely the API's. If DecodeError is nil, any reply but an HTML page or a
-	// 408 counts as the API's.
+	// surely the API's.
 	DecodeError func(*APIError)
 	// Classify says what to do about a 4xx, a 5xx, or a 2xx that Failed has
 	// reported. It is called after DecodeError.
@@ -87,8 +99,8 @@ type Protocol struct {
 	// unless it is held in memory, which an [Upload] is not, and nor is one of
 	// over 1 MiB that has a GetBody.
 	Describe func(req *http.Request, body []byte) Route
-	// Failed reports whether a 2xx to a POST, PUT, PATCH or DELETE is a failure.
-	// If it is, DecodeError and Classify see it, and by default it is final with
+	// Failed reports whether a 2xx is a failure. It is asked about a POST, PUT, PATCH or
+	// DELETE, and about a GET whose Route is ReadOnly. If it is one, DecodeError and Classify see it, and by default it is final with
 	// an unknown outcome. Such a reply is read whole for Failed, unless its
 	// [Route] is a Stream. One over 32 MiB has an unknown outcome.
 	Failed func(*Response) bool
@@ -104,7 +116,7 @@ type Route struct {
 	// ReadOnly marks a POST that only reads, such as a query or a request for a
 	// client-credentials token. It is always safe to retry, and under Track it
 	// is not the write. A request that uses up a refresh token or an
-	// authorization code is not ReadOnly.
+	// authorization code is not ReadOnly. On a GET, it has [Protocol.Failed] see the reply.
 	ReadOnly bool
 	// Key is the idempotency key that the request carries itself, for example
 	// in its body. The SDK then adds no key, and Keyed is not asked. Set it only
@@ -129,11 +141,11 @@ type Route struct {
 type Action int
 
 const (
-	// ActionDefault applies the usual rules. They retry a 429, a 5xx that is
+	// ActionDefault applies the usual rules. They retry a 429 or a 5xx that is
 	// not a replay, and a 408, 421 or 425 that has no code. Any other status
 	// fails the call.
 	ActionDefault = Action(judge.ActionDefault)
-	// ActionFail fails the call. The outcome depends on the status.
+	// ActionFail fails the call. The outcome depends on the status, and on Atomic.
 	ActionFail = Action(judge.ActionFail)
 	// ActionFailUnknown fails the call with an unknown outcome. Use it when the
 	// server says that the key was used for a different request.
@@ -174,8 +186,13 @@ const (
 	ActionThrottle = Action(judge.ActionThrottle)
 )
 
-// complete returns a checked copy of p with the conventions filled in.
+// complete returns a checked copy of p with the defaults filled in.
 func (p Protocol) complete() (Protocol, error) {
+	if p.Keyed == nil && p.FormatKey == nil && len(p.KeyMethods) == 0 && p.KeyHeader == "" && p.ReplayHeader == "" && p.KeyLifetime == 0 {
+		return p, errors.New("the Protocol says nothing about idempotency keys: start from protocols.NoKeys if the API has none, or else set its KeyHeader and Keyed")
+	}
+	p.KeyLifetime, p.Accept = cmp.Or(p.KeyLifetime, 5*time.Minute), cmp.Or(p.Accept, jsonType)
+	p.Mark = http.CanonicalHeaderKey(p.Mark)
 	p.PathPrefix = strings.TrimSuffix(p.PathPrefix, "/")
 	p.KeyHeader = http.CanonicalHeaderKey(cmp.Or(p.KeyHeader, "Idempotency-Key"))
 	p.ReplayHeader = http.CanonicalHeaderKey(p.ReplayHeader)
@@ -211,6 +228,7 @@ func (p *Protocol) check() error {
 	for _, h := range []headers.Field{
 		{Name: "Protocol.KeyHeader", Value: p.KeyHeader},
 		{Name: "Protocol.ReplayHeader", Value: p.ReplayHeader},
+		{Name: "Protocol.Mark", Value: p.Mark},
 		{Name: "Protocol.RequestIDHeader", Value: p.RequestIDHeader},
 	} {
 		if h.Value != "" && !headers.IsName(h.Value) {
@@ -228,5 +246,5 @@ func (p *Protocol) check() error {
 	if p.KeyLifetime < 0 {
 		return fmt.Errorf("Protocol.KeyLifetime is %v: leave it zero if it is not known", p.KeyLifetime)
 	}
-	return nil
+	return unless(headers.IsValue(p.Accept), "Protocol.Accept has a control character: remove it")
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sursa-go/sursa/internal/baseurl"
 	"github.com/sursa-go/sursa/internal/cause"
 	"github.com/sursa-go/sursa/internal/content"
 	"github.com/sursa-go/sursa/internal/headers"
@@ -40,8 +41,9 @@ type finding struct {
 	apiErr *APIError // the server's error, if it sent one
 	fault  error     // what went wrong on the way, if anything did
 
-	rest     func() finding // set while a stream is still to be read
-	streamed bool           // the reply was a stream
+	rest       func() finding // set while a stream is still to be read
+	badRequest bool           // the request could not be sent as it is
+	streamed   bool           // the reply was a stream
 }
 
 func usable() finding { return finding{body: judge.Usable} }
@@ -54,6 +56,21 @@ func unexpected(body judge.BodyKind, format string, args ...any) finding {
 // htmlPage is the finding of a 2xx that a gateway sent in the API's place, such as a sign-in page.
 func htmlPage(status int) finding {
 	return unexpected(judge.Page, "the %d response is an HTML page, so it came from a gateway and not from the API", status)
+}
+
+func (r *reply) isMarked() bool {
+	mark := r.req.engine.protocol.Mark
+	return mark != "" && headers.First(r.http.Header, mark) != ""
+}
+
+// lacksMark reports whether the reply is a write's 200 that nothing shows to be the API's.
+func (r *reply) lacksMark() bool {
+	return r.http.StatusCode == http.StatusOK && r.req.writes() && r.req.engine.protocol.Mark != "" && !r.isMarked()
+}
+
+func (r *reply) unmarked() finding {
+	return unexpected(judge.Page, "the 200 response has no %s header, so it came from a gateway and not from the API: if it is your own stub, set that header",
+		r.req.engine.protocol.Mark)
 }
 
 func (f finding) replyErr() error {
@@ -133,7 +150,7 @@ func (r *reply) missing(err error) finding {
 	case unreadable != nil:
 		f.why, f.fault = judge.InCaller, payload.Unreadable(unreadable)
 	case !headers.AreValid(r.send.Request.Header): // the SDK checks only the headers that it sets itself
-		f.reach, f.why = judge.NeverLeft, judge.InCaller
+		f.reach, f.why, f.badRequest = judge.NeverLeft, judge.InCaller, true
 		f.fault = cause.Invalid(errors.New("the request has a header whose name or value is not valid: remove any control character"))
 	case setup != nil:
 		f.why = judge.InSetUp
@@ -149,7 +166,7 @@ func (r *reply) cut(err error) finding {
 	case r.caller.Err() != nil:
 		return finding{body: judge.Cut, why: judge.Cancelled, fault: cause.OfContext(r.caller)}
 	case r.send.TimedOut():
-		return finding{body: judge.Cut, fault: fmt.Errorf("%w after %v", ErrAttemptTimeout, r.req.attemptTimeout())}
+		return finding{body: judge.Cut, fault: fmt.Errorf("%w after %v", ErrAttemptTimeout, r.send.Timeout())}
 	default:
 		return finding{body: judge.Cut, fault: r.redacted(err)}
 	}
@@ -197,7 +214,7 @@ func (r *reply) inspect(readErr error) (f finding) {
 
 // asksFailed reports whether the protocol has a say on a 2xx.
 func (r *reply) asksFailed() bool {
-	return r.req.engine.protocol.Failed != nil && headers.IsWriteMethod(r.req.info.Method)
+	return r.req.engine.protocol.Failed != nil && (headers.IsWriteMethod(r.req.info.Method) || r.req.route.ReadOnly)
 }
 
 // vet looks for what makes a whole 2xx unusable to any reader: that it is a page, or that the protocol calls it a failure.
@@ -205,18 +222,29 @@ func (r *reply) vet(f finding, pages pageRule) finding {
 	switch {
 	case f.body != judge.Usable:
 		return f
-	case pages == refusePages && r.isPage():
+	case pages != acceptPages && r.isPage() && (pages == refusePages || !headers.AcceptsHTML(r.send.Request.Header)):
 		return htmlPage(r.into.StatusCode)
-	case r.asksFailed() && r.req.engine.protocol.Failed(new(*r.into)):
+	case r.asksFailed() && r.failed():
 		f = finding{body: judge.Failure, apiErr: r.apiError(r.into.Body)}
 		r.into.Body = f.apiErr.Body
 	}
 	return f
 }
 
-type pageRule bool
+func (r *reply) failed() bool {
+	resp := *r.into
+	resp.Body = content.TrimByteOrderMark(resp.Body)
+	return r.req.engine.protocol.Failed(&resp)
+}
 
-const refusePages, acceptPages pageRule = false, true
+// pageRule says whether an HTML page can be the result of a call.
+type pageRule uint8
+
+const (
+	refusePages pageRule = iota
+	acceptPages
+	acceptPagesIfAsked // by the request's Accept header
+)
 
 func (r *reply) isPage() bool { return content.IsPage(r.into.Body, r.into.Header) }
 
@@ -227,13 +255,13 @@ func (r *reply) apiError(body []byte) *APIError {
 		StatusCode: resp.StatusCode, RequestID: resp.RequestID, Replayed: resp.Replayed, IdempotencyKey: r.key,
 		RetryAfter: headers.RetryAfter(resp.Header, time.Now()),
 		Header:     r.req.credential.RedactHeader(resp.Header),
-		Body:       []byte(redact(string(body))),
+		Body:       []byte(redact(string(content.TrimByteOrderMark(body)))),
 	}
 	if decode := r.req.engine.protocol.DecodeError; decode != nil {
 		decode(e)
 	}
 	if resp.StatusCode/100 == 3 && resp.StatusCode != http.StatusNotModified {
-		e.Message = fmt.Sprintf("the redirect to %q was not followed: check the base URL and the path", e.Header.Get("Location"))
+		e.Message = fmt.Sprintf("the redirect to %q was not followed: check the base URL and the path", baseurl.WithoutSecrets(e.Header.Get("Location")))
 	}
 	e.redact(redact)
 	resp.Header, resp.RequestID = e.Header, e.RequestID

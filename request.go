@@ -3,12 +3,14 @@ package sursa
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"net/http"
 	"net/url"
 	"time"
 
 	"github.com/sursa-go/sursa/internal/cause"
 	"github.com/sursa-go/sursa/internal/credential"
+	"github.com/sursa-go/sursa/internal/fingerprint"
 	"github.com/sursa-go/sursa/internal/headers"
 	"github.com/sursa-go/sursa/internal/judge"
 	"github.com/sursa-go/sursa/internal/payload"
@@ -50,15 +52,19 @@ type request struct {
 	info        Call         // its Operation is empty unless the source has its own name for it
 	defaultName string       // of the operation
 	template    http.Request // what every attempt sends, apart from its header and its body
+	path        string       // as the protocol is asked about it; that of info is redacted
 	url         url.URL
 	body        payload.Body
 	bodyWithKey func(key string) (payload.Body, error) // set if the SDK puts the key in the body
 	access      access
 	streams     bool // the reply is a stream, which the caller may leave at any time
+	mayBeSlow   bool // nothing is known of how long it takes, so only a key makes it safe to cut off early
+	noReceipt   bool // the caller would not see one
 
-	route   Route
-	account string // the key scope of the route's account, or else of the credential
-	write   write.Request
+	bodyWithoutKey payload.Body // as it was before bodyWithKey
+	route          Route
+	account        string // the key scope of the route's account, or else of the credential
+	write          write.Request
 }
 
 // access is what a source knows of whether its request writes.
@@ -74,9 +80,9 @@ const (
 // that a refused call still reports its path and, if it is a resend, an unknown outcome.
 func (r *request) build(ctx context.Context, opts []CallOption) {
 	r.config.settings = r.engine.defaults
-	r.info.BaseURL = r.engine.address.String()
 	r.refuse(r.config.apply(opts))
 	r.refuse(r.source.fill(ctx, r))
+	r.info.BaseURL, r.info.Path = r.credential.Redact(r.engine.address.String()), r.credential.Redact(r.path)
 	r.describe(ctx)
 	r.refuse(r.setEffect())
 	r.refuse(checkHeaders(r.config.headers[len(r.engine.defaults.headers):], &r.engine.protocol, r.credential))
@@ -100,14 +106,16 @@ func (r *request) refuse(badArgument error) {
 // describe asks the protocol about the request, which is complete apart from its key.
 func (r *request) describe(ctx context.Context) {
 	r.account = r.credential.KeyScope
-	describe := r.engine.protocol.Describe
-	if describe == nil || r.url.Host == "" { // a path that was refused leaves nothing to describe
-		return
+	switch e := r.engine; {
+	case e.protocol.Describe == nil, r.url.Host == "": // a path that was refused leaves nothing to describe
+	case e.describePath != nil:
+		r.route = e.describePath(r.info.Method, r.path, r.body.Data)
+	default:
+		req := r.template.WithContext(ctx)
+		req.URL, req.Header, req.ContentLength = new(r.url), r.source.header(r, headers.Field{}), r.body.Size
+		r.route = e.protocol.Describe(req, r.body.Data)
 	}
-	req := r.template.WithContext(ctx)
-	req.URL, req.Header, req.ContentLength = new(r.url), r.source.header(r, headers.Field{}), r.body.Size
-	r.route = describe(req, r.body.Data)
-	r.route.ReadOnly = r.route.ReadOnly && r.info.Method == http.MethodPost
+	r.route.ReadOnly = r.route.ReadOnly && (r.info.Method == http.MethodPost || headers.IsReadMethod(r.info.Method))
 	if r.route.Account != "" {
 		r.account = credential.AccountScope(r.engine.address, r.route.Account)
 	}
@@ -141,11 +149,12 @@ func (r *request) writes() bool { return r.write.Kind.Effect != judge.Reads }
 // setKeyRules gathers what the protocol says about the request's key.
 func (r *request) setKeyRules() {
 	p, w := &r.engine.protocol, &r.write
-	w.Method, w.Lifetime, w.NewKey = r.info.Method, p.KeyLifetime, NewIdempotencyKey
+	w.Lifetime, w.NewKey = p.KeyLifetime, NewIdempotencyKey
 	w.Scope, w.PlainScope = r.account, r.credential.KeyScope
 	w.Fixed = r.route.Key != "" && r.bodyWithKey == nil
-	w.Keyed = r.writes() && (w.Fixed || p.takesKey(r.info.Method, r.info.Path))
-	w.Kind.HasCodes, w.Kind.KeyInBody = p.DecodeError != nil, w.Fixed || r.bodyWithKey != nil
+	w.Kind.HasCodes, w.Kind.Atomic, w.Kind.KeyInBody = p.DecodeError != nil, p.Atomic, w.Fixed || r.bodyWithKey != nil
+	w.Keyed = r.writes() && (w.Kind.KeyInBody || p.takesKey(r.info.Method, r.path))
+	w.Repeatable = r.writes() && p.Repeatable != nil && p.Repeatable(r.info.Method, r.path)
 	if w.Fixed {
 		w.OwnKey, w.Scope = r.route.Key, credential.OwnKeyScope(r.account)
 	}
@@ -153,7 +162,7 @@ func (r *request) setKeyRules() {
 
 // name returns the call's operation.
 func (r *request) name() string {
-	return cmp.Or(r.info.Operation, r.config.operation, cause.OneLine(cause.Clip(r.route.Name)), r.defaultName)
+	return cmp.Or(r.info.Operation, r.config.operation, cause.OneLine(cause.Clip(r.credential.Redact(r.route.Name))), r.defaultName)
 }
 
 // measure finishes a body that takes time to prepare, unless the request is already refused.
@@ -174,6 +183,34 @@ func (r *request) refuseBody(ctx context.Context, err error) {
 	r.refuse(err)
 }
 
+// identity returns what tells the request from another. A key that the SDK puts in the body is no part of it.
+func (r *request) identity() fingerprint.Request {
+	id := fingerprint.Request{Method: r.info.Method, URL: r.url, Body: r.body, ContentType: r.body.ContentType}
+	if r.bodyWithoutKey.Data != nil {
+		id.Body = r.bodyWithoutKey
+	}
+	for _, field := range r.config.headers {
+		if field.Name == "Content-Type" {
+			id.ContentType = field.Value
+		}
+	}
+	return id
+}
+
+// identify works out the fingerprint before the first send, for a record that is stored.
+func (r *request) identify(ctx context.Context) {
+	if r.refusal != nil || !r.writes() {
+		return
+	}
+	if r.body.Stream.IsSingleUse() {
+		r.refuse(fmt.Errorf("a receipt or a Journal must know the whole request before it is sent, and %w", payload.ErrSentOnce))
+	} else if err := r.body.Stream.Finish(ctx); err != nil {
+		r.refuseBody(ctx, payload.Unreadable(err))
+	} else {
+		r.write.Fingerprint = new(r.identity()).Hash()
+	}
+}
+
 // admit asks package write whether the request may be sent for a record. Holders call it.
 func (r *request) admit(record write.Record) (write.Record, error) {
 	if !r.writes() {
@@ -190,12 +227,13 @@ func (r *request) admit(record write.Record) (write.Record, error) {
 func (r *request) carry(record *write.Record) (err error) {
 	key := record.Sending
 	if key != "" && !r.write.Fixed {
-		if record.Origin != write.Random {
+		if record.Origin != write.Made {
 			err = checkKey(key)
 		}
 		err = cmp.Or(err, unless(headers.IsValue(r.engine.protocol.FormatKey(key)), "Protocol.FormatKey returned a control character, which a header cannot hold"))
 	}
 	if err == nil && r.bodyWithKey != nil {
+		r.bodyWithoutKey = r.body
 		r.body, err = r.bodyWithKey(key)
 	}
 	return err
@@ -223,15 +261,19 @@ func (r *request) withTimeout(ctx context.Context) (context.Context, context.Can
 
 // attemptTimeout is the shorter of the call's own and the HTTP client's, which is meant for a whole reply and not for a stream.
 func (r *request) attemptTimeout() time.Duration {
-	if theirs := r.engine.httpClient.Timeout; theirs > 0 && !r.streams {
-		return min(theirs, r.config.attemptTimeout)
+	timeout := cmp.Or(r.config.attemptTimeout, 30*time.Second)
+	if r.config.attemptTimeout == 0 && r.mayBeSlow && !r.write.Keyed {
+		timeout = 10 * time.Minute
 	}
-	return r.config.attemptTimeout
+	if theirs := r.engine.httpClient.Timeout; theirs > 0 && !r.streams {
+		return min(theirs, timeout)
+	}
+	return timeout
 }
 
 func (r *request) pacingScope() string {
 	if r.route.PacingScope != "" {
 		return r.route.PacingScope
 	}
-	return r.engine.protocol.PacingScope(cmp.Or(r.info.Path, "/"))
+	return r.engine.protocol.PacingScope(cmp.Or(r.path, "/"))
 }

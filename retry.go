@@ -91,13 +91,13 @@ func (c *call) step(req *http.Request) backoff.Decision {
 	switch c.admit(ctx) {
 	case pace.Send:
 		c.try(req)
-		c.next = c.decide(ctx, c.verdict.Next)
+		c.next = c.decide(ctx, c.verdict)
 		c.attempt.WillRetry, c.attempt.Wait = c.next.Retry, c.next.Wait
 		c.req.report(ctx, c.attempt)
 	case pace.Skip:
 		_ = req.Body.Close()
 		// As if the last failure had come again, except that the key stays as it is.
-		c.next = c.decide(ctx, judge.Retry)
+		c.next = c.decide(ctx, judge.Verdict{Next: judge.Retry})
 		c.paced += c.next.Wait
 	default:
 		_ = req.Body.Close()
@@ -106,13 +106,19 @@ func (c *call) step(req *http.Request) backoff.Decision {
 	return c.next
 }
 
-// decide says whether the call takes the step that the judge allows, and when.
-func (c *call) decide(ctx context.Context, step judge.Step) backoff.Decision {
-	if !step.SendsAgain() || ctx.Err() != nil {
+// decide says whether the call sends again after a verdict, and when.
+func (c *call) decide(ctx context.Context, verdict judge.Verdict) backoff.Decision {
+	if ctx.Err() != nil {
 		return backoff.Decision{}
 	}
-	if err := c.record.Retry(step); err != nil {
-		c.stop(err)
+	step, refusal := c.record.Next(verdict)
+	if step.SendsAgain() && c.req.body.Stream.IsSpent() {
+		step, refusal = judge.Fail, cause.Temporary(fmt.Errorf("the call was not retried, since %w", payload.ErrSentOnce))
+	}
+	if refusal != nil {
+		c.stop(refusal)
+	}
+	if !step.SendsAgain() {
 		return backoff.Decision{}
 	}
 	failure := backoff.Failure{Step: step, Replayed: c.attempt.Replayed, RetryAfter: c.found.retryAfter(), Took: c.attempt.Duration}
@@ -212,8 +218,12 @@ func (c *call) exchange(req *http.Request) (finding, judge.Verdict) {
 	if last := c.reply.send; last != nil && last.TimedOut() {
 		last.CloseSuspects() // again, since HTTP/2 counts a connection as idle only some time after a timeout
 	}
+	if last := c.reply.handover; last != nil { // an error reply that was still arriving
+		_ = last.Close()
+	}
 	send := transport.Start(req, c.sendLimit(), c.req.attemptTimeout(), ErrAttemptTimeout)
 	send.Request.Header = c.req.header(c.record.Sending)
+	c.req.engine.staleness.Prepare(send)
 	if c.req.body.Stream != nil {
 		send.WatchUpload()
 	}
@@ -221,6 +231,9 @@ func (c *call) exchange(req *http.Request) (finding, judge.Verdict) {
 	defer c.reply.close()
 
 	found := c.reply.receive()
+	if c.reply.http != nil {
+		c.req.engine.staleness.Note(send, c.reply.http)
+	}
 	verdict := judge.Judge(c.facts(found))
 	if report := c.forPacer(found, verdict); c.endTurn(req.Context(), report) {
 		found.apiErr.RetryAfter = report.Reset
@@ -239,7 +252,7 @@ func (c *call) facts(f finding) judge.Send {
 		s.Reach = f.reach
 		return s
 	}
-	s.Reach, s.Status, s.Replayed = judge.Answered, c.response.StatusCode, c.response.Replayed
+	s.Reach, s.Status, s.Replayed, s.Marked = judge.Answered, c.response.StatusCode, c.response.Replayed, c.reply.isMarked()
 	if e := f.apiErr; e != nil {
 		if classify := c.req.engine.protocol.Classify; classify != nil && (s.Status >= 400 && f.body != judge.Cut || f.body == judge.Failure) {
 			s.Asked = judge.Action(classify(e))

@@ -68,7 +68,12 @@ type SourceService struct{ client *Client }
 // The status is "unchanged" if the document already had this content. That can
 // also happen on a first call, when the reply to its first attempt was lost.
 func (s *SourceService) PutDocument(ctx context.Context, sourceID, externalID string, req PutDocumentRequest, opts ...CallOption) (*DocumentResult, error) {
-	return fetch(ctx, clientOf(s), routes.PutDocument(sourceID, externalID), req, checkDocument, opts)
+	out := new(DocumentResult)
+	q := &clientRequest{op: routes.PutDocument(sourceID, externalID), in: req, out: out, ownType: true}
+	// A gateway's {"status":"ok"} passes this check too.
+	q.check, q.weakCheck = func([]byte) error { return require("status", out.Status != "") }, true
+	if err := clientOf(s).send(ctx, q, opts); err != nil {
+		return nil, err
+	}
+	return out, nil
 }
-
-func checkDocument(r *DocumentResult, _ []byte) error { return require("status", r.Status != "") }

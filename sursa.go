@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"encoding/json"
 	"net/http"
+	"reflect"
 	"strings"
 	"time"
 
 	"github.com/sursa-go/sursa/gen"
+	"github.com/sursa-go/sursa/internal/routes"
 )
 
 // These are the error codes that Sursa documents. You can match any other too:
@@ -33,7 +35,38 @@ func DefaultProtocol() Protocol {
 		KeyLifetime:  24 * time.Hour,
 		DecodeError:  decodeSursaError,
 		Classify:     classifySursaError,
+		Describe:     describeSursa,
+		Keyed:        func(_, path string) bool { return path != routes.Chat().Path }, // which ignores the header
+		Repeatable:   func(method, _ string) bool { return method == http.MethodPut || method == http.MethodDelete },
+		Atomic:       true,
+		Mark:         "X-Request-Id",
 	}
+}
+
+func describeSursa(req *http.Request, body []byte) Route {
+	return describeSursaPath(req.Method, req.URL.EscapedPath(), body)
+}
+
+// describeSursaPath looks at the end of the path, which may start with that of the base URL.
+func describeSursaPath(method, path string, body []byte) (route Route) {
+	switch {
+	case method != http.MethodPost:
+	case strings.HasSuffix(path, routes.Search().Path), strings.HasSuffix(path, routes.ResolveCatalog().Path):
+		route.ReadOnly = true
+	case strings.HasSuffix(path, routes.Chat().Path):
+		var fields map[string]json.RawMessage // a struct would match the name in any case
+		_ = json.Unmarshal(body, &fields)
+		_ = json.Unmarshal(fields[chatKeyField], &route.Key) // a chat without one has no key
+	}
+	return route
+}
+
+// shortcutOf spares each call to Sursa the copy of its request that Describe is given.
+func shortcutOf(describe func(*http.Request, []byte) Route) func(method, path string, body []byte) Route {
+	if reflect.ValueOf(describe).Pointer() == reflect.ValueOf(describeSursa).Pointer() {
+		return describeSursaPath
+	}
+	return nil
 }
 
 func classifySursaError(e *APIError) Action {

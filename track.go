@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -13,7 +13,9 @@ import (
 
 	"github.com/sursa-go/sursa/internal/bypass"
 	"github.com/sursa-go/sursa/internal/cause"
+	"github.com/sursa-go/sursa/internal/content"
 	"github.com/sursa-go/sursa/internal/credential"
+	"github.com/sursa-go/sursa/internal/fingerprint"
 	"github.com/sursa-go/sursa/internal/headers"
 	"github.com/sursa-go/sursa/internal/judge"
 	"github.com/sursa-go/sursa/internal/payload"
@@ -31,8 +33,8 @@ import (
 // wraps both the SDK's cause and the function's own error.
 //
 // If the client sends the same method, URL and body again, or follows a 307 or
-// 308, the write continues under the same idempotency key. A POST or PATCH with
-// no key is not sent again if it may have been applied. A second, different
+// 308, the write continues under the same idempotency key. A write that has
+// no key and is not Repeatable is not sent again if it may have been applied. A second, different
 // write is refused with [ErrInvalidArgument]. Any POST to the Transport's
 // address counts as a write, even one that only fetches a token, unless the
 // protocol's [Route] says that it only reads.
@@ -46,6 +48,7 @@ import (
 //     wrote to another address after the write had failed.
 //   - The function failed after a 2xx other than 201 or 204. Many APIs refuse a
 //     request inside a 200.
+//   - The function read none of a 207.
 func Track(ctx context.Context, write func(context.Context) error, opts ...CallOption) error {
 	t := &tracker{Context: ctx, opts: opts, start: time.Now(), turn: make(chan struct{}, 1)}
 	badArgument := t.readOptions()
@@ -53,7 +56,7 @@ func Track(ctx context.Context, write func(context.Context) error, opts ...CallO
 		badArgument = cmp.Or(badArgument, errNilContext)
 	}
 	if err := cmp.Or(badArgument, unless(write != nil, "the function is nil: pass Track one that makes the write")); err != nil {
-		t.last.key = t.last.record.Key
+		t.last.key, t.last.invalid = t.last.record.Key, true
 		return t.failure(cause.Invalid(err))
 	}
 	return t.finish(write(t))
@@ -113,15 +116,37 @@ type tracker struct {
 
 // sentRequest is what tells one write from another.
 type sentRequest struct {
-	method, name, account string
-	url                   url.URL
-	body                  payload.Body
+	fingerprint.Request
+	name, account string
 }
 
 // success is a reply that the client above was given as one.
 type success struct {
 	status   int
 	handover *transport.Handover
+	body     *content.Watched // of a 207
+}
+
+func successOf(res *result) success {
+	s := success{status: res.http.StatusCode, handover: res.handover}
+	if s.status == http.StatusMultiStatus && res.record.Ledger.Writes() {
+		s.body = &content.Watched{ReadCloser: res.http.Body}
+		res.http.Body = s.body
+	}
+	return s
+}
+
+// objection says why the reply does not prove the write after all, or returns nil if it does.
+func (s success) objection(functionFailed bool) error {
+	switch page := s.handover.Rejection(); { // one that was slow to start is found out only after it was handed over
+	case page != nil:
+		return page
+	case s.body != nil && !s.body.WasRead():
+		return errors.New("the 207 response may report a failure, and the function read none of it")
+	case functionFailed && !judge.ProvesWrite(s.status):
+		return fmt.Errorf("the function failed after a %d response, which may hold a refusal", s.status)
+	}
+	return nil
 }
 
 type (
@@ -162,7 +187,7 @@ func (t *tracker) readOptions() error {
 	badOption := config.apply(t.opts)
 	t.given, t.last.info.Operation = config.given, cmp.Or(config.operation, operationTrack)
 	t.last.record = t.given.record()
-	t.givenKey = t.last.record.Key
+	t.continuing, t.givenKey = t.last.record, t.last.record.Key
 	return cmp.Or(badOption, t.given.check(),
 		unless(len(config.extraFields) == 0, "WithExtraFields cannot change the request of another client: leave it out of Track"),
 		unless(config.check == nil, "WithCheck is for Do: under Track, return an error from the function instead"))
@@ -200,7 +225,7 @@ func (t *tracker) serve(ctx context.Context, from *relay) (context.Context, []Ca
 
 // claim returns the tracker, which then has the turn, if r is a request of the write.
 // Any other request is a call of its own, without Track's options.
-func (t *tracker) claim(ctx context.Context, r *request, original *http.Request) holder {
+func (t *tracker) claim(ctx context.Context, r *request) holder {
 	if r.route.ReadOnly && !r.config.readOnly {
 		return separate(r)
 	}
@@ -209,7 +234,7 @@ func (t *tracker) claim(ctx context.Context, r *request, original *http.Request)
 	if !t.takeTurn(ctx) {
 		return undecided(ctx, r)
 	}
-	refusal := t.join(ctx, r, redirectedFrom(original) != nil)
+	refusal := t.join(ctx, r)
 	if refusal == nil {
 		t.credential, t.current = r.credential, r.body.Stream
 		return t
@@ -252,40 +277,43 @@ func (t *tracker) takeTurn(ctx context.Context) bool {
 }
 
 // join returns nil if r is a request of the write.
-func (t *tracker) join(ctx context.Context, r *request, followsRedirect bool) error {
+func (t *tracker) join(ctx context.Context, r *request) error {
 	if t.ended {
 		return cause.Invalid(errTrackEnded)
 	}
 	t.continuing.Forwarded = t.bypasses.Has(bypass.Redirect)
-	if err := t.continuing.Join(t.first == nil || followsRedirect || t.first.isRepeatedBy(ctx, r)); err != nil {
+	if err := t.continuing.Join(t.first == nil || r.write.Redirected || t.isRepeatedBy(ctx, r)); err != nil {
 		return err
 	}
-	if t.first == nil || !followsRedirect && !t.first.body.IsKnown() {
+	if t.first == nil || !r.write.Redirected && !t.first.Body.IsKnown() {
 		t.begun.Store(true)
-		t.first = &sentRequest{r.info.Method, r.route.Name, r.route.Account, r.url, r.body}
+		t.first = &sentRequest{r.identity(), r.route.Name, r.route.Account}
 	}
 	return nil
 }
 
-func (s *sentRequest) isRepeatedBy(ctx context.Context, r *request) bool {
-	if s.method != r.info.Method || s.name != r.route.Name || s.account != r.route.Account || s.url.String() != r.url.String() {
+func (t *tracker) isRepeatedBy(ctx context.Context, r *request) bool {
+	s := t.first
+	if s.Method != r.info.Method || s.name != r.route.Name || s.account != r.route.Account || s.URL.String() != r.url.String() {
 		return false
 	}
-	same, err := r.body.Repeats(ctx, &s.body)
+	if r.body.Stream.IsSingleUse() { // comparing it would use it up, so it passes only where a mistake can do no harm
+		return r.body.Size == s.Body.Size && !t.continuing.Ledger.MayHaveHappened()
+	}
+	same, err := r.body.Repeats(ctx, &s.Body)
 	return same && err == nil
 }
 
 func (t *tracker) open(ctx context.Context, r *request) (write.Record, error) {
 	made := t.randomKey.Load()
-	r.write.OwnKeyIsRandom = made != nil && *made == r.write.OwnKey
+	r.write.OwnKeyIsMade = made != nil && *made == r.write.OwnKey
 	r.write.NewKey = t.newKey
-	if t.last.info.Method == "" {
-		return t.given.open(ctx, r)
-	}
 	return t.given.admit(ctx, r, t.continuing)
 }
 
-func (*tracker) confirm(context.Context, *write.Record) error { return nil }
+func (t *tracker) confirm(ctx context.Context, record *write.Record) error {
+	return t.given.confirm(ctx, record)
+}
 
 // close adds a call to what is known of the write.
 func (t *tracker) close(ctx context.Context, res *result) {
@@ -296,12 +324,13 @@ func (t *tracker) close(ctx context.Context, res *result) {
 	t.last.record.Ledger.Include(res.record.Ledger)
 	t.last.attempts += earlier.attempts
 	if res.attempts == 0 {
+		t.last.invalid = res.invalid && earlier.attempts == 0
 		t.last.cause = cause.Join(res.cause, cause.Earlier(earlier.cause))
 	}
 	if res.cause == nil {
-		t.successes = append(t.successes, success{res.http.StatusCode, res.handover})
+		t.successes = append(t.successes, successOf(res))
 	} else if !errors.Is(res.cause, errPanicked) {
-		t.current.Finish(ctx) // so that the request will be known if it comes again
+		_ = t.current.Finish(ctx) // so that the request will be known if it comes again
 	}
 }
 
@@ -337,12 +366,11 @@ func (t *tracker) reconsider(functionFailed bool) (doubt error) {
 		return nil
 	}
 	for _, s := range slices.Backward(t.successes) {
-		// A page that was slow to start is found out only after it was handed over.
-		page := s.handover.Rejection()
-		if page == nil && (!functionFailed || judge.ProvesWrite(s.status) || s.status/100 != 2) {
-			return doubt
+		objection := s.objection(functionFailed)
+		if objection == nil {
+			return nil
 		}
-		doubt, functionFailed = cmp.Or(doubt, page), true // it failed on each earlier reply, since it sent the write again
+		doubt, functionFailed = cmp.Or(doubt, objection), true // it failed on each earlier reply, since it sent the write again
 	}
 	ledger.Unproven()
 	return doubt
@@ -359,6 +387,9 @@ func (t *tracker) withoutWrite(theirs error) error {
 
 func (t *tracker) failure(reason error) error {
 	t.last.cause = reason
+	if t.last.record.LacksRequest() && len(t.successes) > 0 {
+		t.last.record.Request = t.first.Hash()
+	}
 	if t.last.record.FirstSent.IsZero() {
 		t.last.record.FirstSent = t.start.UTC()
 	}

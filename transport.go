@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/sursa-go/sursa/internal/cause"
 	"github.com/sursa-go/sursa/internal/content"
 	"github.com/sursa-go/sursa/internal/credential"
 	"github.com/sursa-go/sursa/internal/headers"
@@ -31,14 +32,11 @@ import (
 // key, the request's own header is sent as it is.
 //
 // If a request has no GetBody, its body is held in memory for the retries. Such
-// a body is refused if it is over 32 MiB, unless it can seek, as a file can.
+// a body is sent only once if it is over 32 MiB, unless it can seek, as a file can.
 //
 // Switch off the retries and the Timeout of the client that uses the Transport.
 // Its retries would multiply those of the Transport, and its Timeout would
 // cover all the attempts together.
-//
-// Switch off its redirects too, or wrap each write in [Track]. Otherwise the
-// client can follow a 302 to a sign-in page, and take that page for a success.
 type Transport struct {
 	engine *engine
 	scheme *credential.Scheme
@@ -107,14 +105,18 @@ func (t *Transport) CloseIdleConnections() {
 // returns a [*CallError] instead if the last attempt got no complete reply, or
 // if the context has ended.
 //
-// It also returns a CallError if the reply to a write would be misleading. One
-// such reply is a 2xx that is an HTML page. The other is a 4xx that follows an
-// attempt that may have been applied, unless the server replayed it or the
-// protocol answers it with [ActionApplied].
+// It also returns a CallError in the place of a reply that would mislead about a write:
+//
+//   - A 2xx that is an HTML page, unless the request's Accept header names text/html.
+//   - A 200 that lacks the [Protocol.Mark].
+//   - A 4xx that follows an attempt that may have been applied, unless the server
+//     replayed it or the protocol answers it with [ActionApplied].
+//   - The reply to the GET with which a client follows a write's 301 or 302. After
+//     a 303 that GET is sent, and fails only if it ends in a page that it did not ask for.
 //
 // An error reply, and a JSON or XML reply of up to 1 MiB, are read during the
 // attempt, so they are retried if they are cut off. Any other reply is passed
-// on as it arrives. The attempt timeout then no longer applies, and the call's
+// on as it arrives, and so is a read's that is still arriving after a second. The attempt timeout then no longer applies, and the call's
 // hooks end when the body is closed or read to its end. A protocol can change
 // which replies are read, with [Protocol.Failed] and [Route.Stream].
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
@@ -123,6 +125,62 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		return nil, setUpError(errors.New("the Transport was not made by NewTransport, or the request has no URL"))
 	}
 	tracker := trackerOf(req.Context())
+	resp, err := t.follow(req, tracker)
+	if tracker != nil && err != nil {
+		tracker.returned.Store(new(err.Error()))
+	}
+	return resp, err
+}
+
+var errBecameGET = errors.New("the client followed the write's redirect with a GET, whose reply says nothing of the write")
+
+// follow keeps the GET that a redirect has made of a write from passing for the write's success.
+func (t *Transport) follow(req *http.Request, tracker *tracker) (*http.Response, error) {
+	lost, status := lostWrite(req)
+	if lost == nil {
+		return t.serve(req, tracker)
+	}
+	if status != http.StatusSeeOther {
+		closeBody(req)
+		lost.cause = cause.Join(errBecameGET, lost.cause)
+		return nil, lost.failure()
+	}
+	resp, err := t.serve(req, tracker)
+	if err != nil || resp.StatusCode/100 != 2 || headers.AcceptsHTML(req.Header) {
+		return resp, err
+	}
+	lost.cause = cause.Join(htmlPage(resp.StatusCode).fault, lost.cause)
+	body := transport.NewHandover(resp, nil, nil)
+	if err := body.Screen(lost.failure()); err != nil {
+		_ = body.Close()
+		return nil, err
+	}
+	resp.Body = body
+	return resp, nil
+}
+
+// lostWrite returns the result of the write that a chain of redirects has turned into req, and the status that did it.
+func lostWrite(req *http.Request) (lost *result, status int) {
+	if req.Method != http.MethodGet {
+		return nil, 0
+	}
+	for hop := req.Response; hop != nil && hop.Request != nil; hop = hop.Request.Response {
+		if hop.Request.Method == http.MethodGet {
+			continue
+		}
+		if res, ok := hop.Request.Context().Value(resultKey{}).(*result); ok {
+			if lost = new(*res); status != 0 { // the write first went on to another address
+				lost.record.Ledger.Withdraw()
+			}
+			return lost, cmp.Or(status, hop.StatusCode)
+		}
+		status = cmp.Or(status, hop.StatusCode)
+	}
+	return nil, 0
+}
+
+// serve makes the call for one of the API's requests, and lets any other pass.
+func (t *Transport) serve(req *http.Request, tracker *tracker) (*http.Response, error) {
 	path, served := t.engine.address.Route(req.URL)
 	if !served || isConversation(req) {
 		if tracker != nil {
@@ -130,17 +188,12 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		}
 		return t.engine.httpClient.Transport.RoundTrip(req)
 	}
-
 	ctx, from := req.Context(), &relay{req: req, path: path}
 	var opts []CallOption
 	if tracker != nil {
 		ctx, opts = tracker.serve(ctx, from)
 	}
-	res, err := t.engine.do(ctx, t.scheme.Find(req.Header), from, opts)
-	if tracker != nil && err != nil {
-		tracker.returned.Store(new(err.Error()))
-	}
-	return from.respond(res, err)
+	return from.respond(t.engine.do(ctx, t.scheme.Find(req.Header), from, opts))
 }
 
 // isConversation reports whether a request may go on for as long as its reply does, so that it cannot be held or sent again.
@@ -164,17 +217,19 @@ type relay struct {
 }
 
 func (y *relay) fill(ctx context.Context, r *request) (err error) {
-	r.defaultName, r.info.Method, r.info.Path, r.url = operationTransport, cmp.Or(y.req.Method, http.MethodGet), y.path, *y.req.URL
+	r.defaultName, r.info.Method, r.path, r.url = operationTransport, cmp.Or(y.req.Method, http.MethodGet), y.path, *y.req.URL
 	r.setTemplate(cmp.Or(y.req.Host, r.url.Host))
 	r.template.Close, r.template.TransferEncoding, r.template.Trailer = y.req.Close, y.req.TransferEncoding, y.req.Trailer
 	if len(y.req.Trailer) > 0 {
 		r.template.TransferEncoding = []string{"chunked"} // HTTP/1 has no other place for trailers
 	}
+	r.mayBeSlow, r.noReceipt, r.write.Redirected = true, y.tracker == nil, redirectedFrom(y.req) != nil
 	y.ownKey, r.write.OwnKey = headers.Lookup(y.req.Header, r.engine.protocol.KeyHeader)
 
 	ctx, cancel := r.withTimeout(ctx)
 	defer cancel()
 	r.body, err = payload.Adopt(ctx, y.req)
+	_, r.body.ContentType = headers.Lookup(y.req.Header, "Content-Type")
 	r.refuseBody(ctx, err)
 	return nil
 }
@@ -190,10 +245,10 @@ func (y *relay) header(r *request, key headers.Field) http.Header {
 
 func (y *relay) holder(ctx context.Context, r *request) holder {
 	if y.tracker != nil {
-		return y.tracker.claim(ctx, r, y.req)
+		return y.tracker.claim(ctx, r)
 	}
-	if record := redirectedFrom(y.req); record != nil {
-		return &continued{record: *record}
+	if earlier := redirectedFrom(y.req); earlier != nil {
+		return &continued{record: earlier.record}
 	}
 	return &r.config.given
 }
@@ -212,51 +267,77 @@ func (c *continued) open(_ context.Context, r *request) (write.Record, error) {
 func (y *relay) respond(res result, err error) (*http.Response, error) {
 	resp := res.http
 	if resp == nil || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
+		if res.handover != nil {
+			_ = res.handover.Close()
+		}
 		return nil, err
 	}
 	resp.Request = y.req
 	if res.record.Ledger.Writes() && resp.StatusCode/100 == 3 {
 		// http.Client gives this response to the request that follows the redirect.
-		resp.Request = y.req.WithContext(context.WithValue(y.req.Context(), recordKey{}, new(res.record)))
+		resp.Request = y.req.WithContext(context.WithValue(y.req.Context(), resultKey{}, new(res)))
 	}
 	return resp, nil
 }
 
-type recordKey struct{}
+type resultKey struct{}
 
-// redirectedFrom returns the record of the write whose redirect req follows, if there is one.
-func redirectedFrom(req *http.Request) *write.Record {
+// redirectedFrom returns the result of the write whose redirect req follows, if there is one.
+func redirectedFrom(req *http.Request) *result {
 	if req.Response == nil || req.Response.Request == nil {
 		return nil
 	}
-	record, _ := req.Response.Request.Context().Value(recordKey{}).(*write.Record)
-	return record
+	res, _ := req.Response.Request.Context().Value(resultKey{}).(*result)
+	return res
 }
 
 // read prepares a reply for the client above.
 func (*relay) read(r *reply) finding {
-	resp := r.http
-	label := headers.MediaType(resp.Header)
+	resp, limit := r.http, payload.HeldSize
+	isError, label := resp.StatusCode/100 != 2, headers.MediaType(resp.Header)
 	switch {
-	case resp.StatusCode/100 != 2, !content.MayHaveBody(r.req.info.Method, resp.StatusCode), resp.Body == http.NoBody:
+	case r.lacksMark():
+		return r.unmarked()
+	case !content.MayHaveBody(r.req.info.Method, resp.StatusCode), resp.Body == http.NoBody, isError && r.req.writes():
 		return r.hold(r.readBody())
-	case r.req.route.Stream:
-		return r.handOver(nil, label)
-	case r.asksFailed():
+	case isError:
+		limit = content.MaxSize
+	case r.req.route.Stream, label == eventStreamType && !r.req.writes():
+		return r.handOver(nil)
+	case r.asksFailed() && r.req.writes():
 		return r.holdDocument(r.readBody())
+	case r.asksFailed():
+		limit = content.MaxSize
 	case !content.IsDocumentType(label, resp.ContentLength) || resp.ContentLength > payload.HeldSize:
-		return r.handOver(nil, label)
+		return r.handOver(nil)
+	}
+	if !r.req.writes() {
+		return r.holdIfPrompt(limit)
 	}
 	body, err := content.ReadUpTo(resp.Body, resp.ContentLength, payload.HeldSize+1)
 	if err == nil && len(body) > payload.HeldSize {
-		return r.handOver(body, label)
+		return r.handOver(body)
 	}
 	return r.holdDocument(body, err)
 }
 
-// holdDocument is hold for a 2xx, which may have been cut without a read error.
+// holdIfPrompt hands over the reply to a read if it is large or slow, since it may be a watch that never ends.
+func (r *reply) holdIfPrompt(limit int) finding {
+	start, rest, err := content.ReadFor(r.http.Body, limit, time.Second)
+	if rest == nil {
+		return r.holdDocument(start, err)
+	}
+	r.http.Body = rest
+	f := r.handOver(start)
+	if f.fault == nil && r.http.StatusCode/100 != 2 {
+		return finding{apiErr: r.apiError(content.Inflate(start, r.http.Header))}
+	}
+	return f
+}
+
+// holdDocument is hold for a reply that may have been cut without a read error.
 func (r *reply) holdDocument(body []byte, readErr error) finding {
-	if readErr == nil && content.IsCutJSON(r.http, body) {
+	if readErr == nil && r.http.StatusCode/100 == 2 && content.IsCutJSON(r.http, body) {
 		readErr = io.ErrUnexpectedEOF
 	}
 	return r.hold(body, readErr)
@@ -268,7 +349,7 @@ func (r *reply) hold(body []byte, readErr error) finding {
 	if len(r.into.Body) > content.MaxSize && r.asksFailed() { // which would see only its start
 		readErr = content.ErrTooLarge
 	}
-	pages := refusePages
+	pages := acceptPagesIfAsked
 	if !r.req.writes() {
 		pages = acceptPages
 	}
@@ -286,22 +367,12 @@ func (r *reply) hold(body []byte, readErr error) finding {
 	return f
 }
 
-// peekTime is how long a write's reply is kept back to see whether it starts like an HTML page.
-const peekTime = 100 * time.Millisecond
-
 // handOver gives the caller a body that is still arriving. Its first bytes, start, may have been read.
-func (r *reply) handOver(start []byte, label string) finding {
+func (r *reply) handOver(start []byte) finding {
 	body := transport.NewHandover(r.http, start, r.send)
-	if r.req.writes() {
+	if r.req.writes() && !headers.AcceptsHTML(r.send.Request.Header) {
 		page := htmlPage(r.http.StatusCode)
-		wait := peekTime
-		switch {
-		case content.IsPageType(label):
-			wait = forever // but within the attempt's timeout
-		case label == eventStreamType && r.http.ContentLength < 0:
-			wait = 0 // its first event may be a long way off
-		}
-		switch err := body.Screen(wait, page.fault); {
+		switch err := body.Screen(page.fault); {
 		case errors.Is(err, ErrUnexpectedResponse):
 			return page
 		case err != nil:
@@ -312,7 +383,6 @@ func (r *reply) handOver(start []byte, label string) finding {
 	if r.send.TimedOut() {
 		return r.cut(ErrAttemptTimeout)
 	}
-	r.http.Body = body
-	r.handover = body
+	r.http.Body, r.handover = body, body
 	return usable()
 }

@@ -15,18 +15,19 @@ import (
 //
 //   - A 409 to a keyed request means "in progress", and is waited on. A 409 that
 //     is marked Idempotent-Replayed, or that answers a request with no key, is final.
-//   - A 422 under a key that you gave may mean that the key was used for a
-//     different request, so its outcome is unknown unless it is a replay. Under a
-//     key that the call made, it is the application's own refusal.
+//   - PUT and DELETE are Repeatable.
+//   - Most 4xx replies have an unknown outcome, unless you set Atomic. Even then a 422
+//     under a key that you gave has, since the key may have been used for a different request.
 //   - An error's Code is the "type" of its RFC 9457 problem, or "about:blank" if
 //     that has none. Its Message is the "detail".
 //
 // The draft leaves it to each server which routes honour a key and for how long.
-// Set Keyed and KeyLifetime from your server's documentation.
+// Set Keyed and KeyLifetime from your server's documentation. Until you do, a key counts as live for 5 minutes.
 func IETF(baseURL string) sursa.Protocol {
 	return sursa.Protocol{
 		BaseURL:      baseURL,
 		ReplayHeader: "Idempotent-Replayed",
+		Repeatable:   putOrDelete,
 		FormatKey:    quote,
 		DecodeError:  decodeProblem,
 		Classify:     classifyIETF,

@@ -24,6 +24,8 @@ func WorkOS() sursa.Protocol {
 		KeyMethods:  []string{http.MethodPost},
 		Keyed:       func(method, path string) bool { return method == http.MethodPost && path == "/audit_logs/events" },
 		KeyLifetime: 24 * time.Hour,
+		Repeatable:  putOrDelete,
+		Atomic:      true,
 		DecodeError: decodeWorkOSError,
 		Classify: func(e *sursa.APIError) sursa.Action {
 			if e.StatusCode == http.StatusUnprocessableEntity {

@@ -11,9 +11,9 @@
 //   - [CodePromptWritesBusy] and [CodeDeliveryInFlight] are saved under the key,
 //     so the retry uses a new one. See [sursa.ActionRetryNewKey].
 //
-// Surfais does not publish how long it remembers a key. The client therefore
-// never returns [sursa.ErrKeyExpired], and a write that is sent again much
-// later may run twice.
+// Surfais does not publish how long it remembers a key. The client relies on one for
+// 10 minutes, and after that returns [sursa.ErrKeyExpired] for a write in doubt. A PUT, a
+// DELETE and the create of a prompt are safe to repeat, and can be sent again at any time.
 package surfais
 
 import (

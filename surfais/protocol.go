@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/sursa-go/sursa"
 	"github.com/sursa-go/sursa/surfais/gen"
@@ -43,10 +44,22 @@ func Protocol() sursa.Protocol {
 		PathPrefix:   "/v1",
 		ReplayHeader: "Idempotent-Replayed",
 		KeyMethods:   []string{http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete},
+		KeyLifetime:  10 * time.Minute, // it publishes none, and its own sample retries for this long
+		Repeatable:   isRepeatable,
+		Atomic:       true,
+		Mark:         "X-Request-Id",
 		DecodeError:  decodeError,
 		Classify:     classify,
 		PacingScope:  pacingScope,
 	}
+}
+
+// isRepeatable also takes the create of a prompt, whose repeat Surfais refuses as a conflict.
+func isRepeatable(method, path string) bool {
+	org, underOrg := strings.CutPrefix(path, "/v1/orgs/")
+	org, isPrompts := strings.CutSuffix(org, "/prompts")
+	createsPrompt := method == http.MethodPost && underOrg && isPrompts && !strings.Contains(org, "/")
+	return createsPrompt || method == http.MethodPut || method == http.MethodDelete
 }
 
 // pacingScope is "orgs/{org}/{collection}", or else the first segment.

@@ -21,11 +21,8 @@ type WebhookEndpointService struct{ client *Client }
 
 // RotateSecret replaces an endpoint's secret. Surfais shows the new secret only
 // in this reply, but every request with the same idempotency key gets the same
-// secret. To survive a restart, store a key first and pass it with
-// [sursa.WithIdempotencyKey].
-//
-// Surfais does not say how long it remembers a key. Once it has forgotten one, a
-// request with that key or its receipt rotates the secret again.
+// secret. A receipt can fetch that reply again for 10 minutes, and then gives
+// [sursa.ErrKeyExpired].
 func (s *WebhookEndpointService) RotateSecret(ctx context.Context, endpointID string, opts ...sursa.CallOption) (*RotatedSecret, error) {
 	return fetch(ctx, clientOf(s), routes.RotateSecret(endpointID), nil, checkSecret, opts)
 }

@@ -102,3 +102,15 @@ func (a Address) Route(u *url.URL) (path string, ok bool) {
 	rest, underPrefix := strings.CutPrefix(path, a.prefix)
 	return cmp.Or(path, "/"), underAddress && underPrefix && (rest == "" || rest[0] == '/')
 }
+
+// Origin returns a URL's scheme and host, in the form that Canonical gives them.
+func Origin(u *url.URL) string { return u.Scheme + "://" + canonicalHost(u.Scheme, u.Host) }
+
+// WithoutSecrets returns a URL without its user, query and fragment, which may hold a password or a signature.
+func WithoutSecrets(text string) string {
+	u, err := url.Parse(text)
+	if err != nil {
+		return ""
+	}
+	return (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path, RawPath: u.RawPath}).String()
+}

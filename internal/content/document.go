@@ -106,6 +106,12 @@ func IsCutJSON(resp *http.Response, body []byte) bool {
 	if !EndsWithItsConnection(resp) || !isJSONType(headers.MediaType(resp.Header)) {
 		return false
 	}
-	body = Inflate(body, resp.Header)
+	body = TrimByteOrderMark(Inflate(body, resp.Header))
 	return len(body) > 0 && !IsHTML(body) && !json.Valid(body)
+}
+
+// StartsJSON reports whether a body is well-formed JSON as far as it goes, and stops short. An empty one does.
+func StartsJSON(body []byte) bool {
+	err := json.NewDecoder(bytes.NewReader(body)).Decode(new(json.RawMessage))
+	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
 }

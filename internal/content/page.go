@@ -50,6 +50,10 @@ func startsPage(start []byte, h http.Header, isWhole bool) (page, sure bool) {
 	case !IsPageType(headers.MediaType(h)):
 		return false, isWhole || len(text) >= longestTag
 	}
+	const parsedLength = 64 << 10 // parsing takes some thirty times a text's size in memory
+	if len(text) > parsedLength {
+		text, isWhole = text[:parsedLength], false
+	}
 	doc := readXML(text)
 	if doc.state == cutXML && !isWhole {
 		return doc.root == "" || isHTMLElement(doc.root), doc.root != ""
@@ -75,5 +79,8 @@ func isHTMLElement(name string) bool {
 const byteOrderMark = "\uFEFF"
 
 func trimStart(body []byte) []byte {
-	return bytes.TrimLeft(bytes.TrimPrefix(body, []byte(byteOrderMark)), " \t\r\n\f")
+	return bytes.TrimLeft(TrimByteOrderMark(body), " \t\r\n\f")
 }
+
+// TrimByteOrderMark removes what some servers put before UTF-8 text, and what no JSON decoder takes.
+func TrimByteOrderMark(body []byte) []byte { return bytes.TrimPrefix(body, []byte(byteOrderMark)) }

@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync/atomic"
 
 	"github.com/sursa-go/sursa/internal/headers"
 )
@@ -80,3 +81,20 @@ func isGzip(h http.Header) bool {
 func MayHaveBody(method string, status int) bool {
 	return method != http.MethodHead && status != http.StatusNoContent && status != http.StatusNotModified
 }
+
+// Watched is a body that knows whether any of it has been read.
+type Watched struct {
+	io.ReadCloser
+	wasRead atomic.Bool
+}
+
+func (w *Watched) Read(p []byte) (int, error) {
+	n, err := w.ReadCloser.Read(p)
+	if n > 0 {
+		w.wasRead.Store(true)
+	}
+	return n, err
+}
+
+// WasRead reports whether a Read has given at least one byte.
+func (w *Watched) WasRead() bool { return w.wasRead.Load() }

@@ -3,8 +3,10 @@
 package headers
 
 import (
+	"mime"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -101,7 +103,19 @@ func IsWriteMethod(m string) bool {
 	return m == http.MethodPost || m == http.MethodPut || m == http.MethodPatch || m == http.MethodDelete
 }
 
-// IsReadMethod reports whether the method is GET, HEAD or OPTIONS.
+// IsReadMethod reports whether the method is GET, HEAD, OPTIONS or QUERY.
 func IsReadMethod(m string) bool {
-	return m == http.MethodGet || m == http.MethodHead || m == http.MethodOptions
+	return m == http.MethodGet || m == http.MethodHead || m == http.MethodOptions || m == "QUERY"
+}
+
+// AcceptsHTML reports whether a request's Accept header names text/html. A wildcard does not count.
+func AcceptsHTML(h http.Header) bool {
+	_, accept := Lookup(h, "Accept")
+	for item := range strings.SplitSeq(accept, ",") {
+		if mediaType, params, _ := mime.ParseMediaType(item); mediaType == "text/html" {
+			quality, err := strconv.ParseFloat(params["q"], 64)
+			return err != nil || quality > 0
+		}
+	}
+	return false
 }

@@ -8,6 +8,8 @@ type Request struct {
 	KeyInBody bool
 	// HasCodes is true if the protocol can read a code from the API's errors.
 	HasCodes bool
+	// Atomic is true if the API saves nothing of a request that it refuses with a 4xx.
+	Atomic bool
 	// Protected is true if a second send is harmless even if the first was applied. Package write decides that.
 	Protected bool
 }
@@ -48,6 +50,7 @@ type Send struct {
 	Body       BodyKind
 	HasCode    bool
 	Replayed   bool
+	Marked     bool   // it has the header that the API puts on every reply
 	AsksToWait bool   // it has a Retry-After
 	Asked      Action // by the protocol's Classify
 }
@@ -82,11 +85,12 @@ const (
 	Usable                        // it has what the call needs, which may be nothing
 	Cut                           // it broke off
 	TooLarge                      // it is over the limit
-	Page                          // it is an HTML page
+	Page                          // it is an HTML page, or a 200 to a write that lacks the API's mark
 	Garbled                       // it is not JSON, and the call needs JSON
 	Empty                         // it is empty by its status, and the call needs a value
 	Document                      // it is whole JSON that the call cannot use
 	ErrorDocument                 // likewise, and it has an "error" or "errors" at its top level
+	Broken                        // it is a stream with an event that cannot be used
 	Failure                       // the protocol says that it is one, although the status is 2xx
 )
 

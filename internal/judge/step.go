@@ -23,12 +23,12 @@ func (s Send) action() Action {
 	return ActionFailUnknown
 }
 
-// next is the step that the send allows. The ledger can still forbid another send.
-func (s Send) next() Step {
+// next is the step that the send allows. Package write can still forbid another send.
+func (s Send) next(outcome Outcome) Step {
 	switch {
 	case s.succeeded():
 		return Succeed
-	case s.Fault == InSetUp, s.Fault == InCaller, s.Body == TooLarge:
+	case outcome == Applied, s.Fault == InSetUp, s.Fault == InCaller, s.Body == TooLarge:
 		return Fail
 	case !s.isWhole(), s.Status/100 == 2 && (s.Body == Page || s.Body == Garbled):
 		return Retry
@@ -36,13 +36,13 @@ func (s Send) next() Step {
 	switch action := s.action(); {
 	case action == ActionRetryNewKey:
 		return RetryNewKey
-	case action == ActionThrottle:
-		return Retry
-	case s.Replayed && s.Status/100 == 5: // a saved answer cannot change
+	case outcome == Unknown && s.mayAnswerAResend():
+		return Fail
+	case s.Replayed && (action != ActionWait || s.Status/100 == 5): // a saved answer cannot change
 		return Fail
 	case action == ActionWait:
 		return Wait
-	case action == ActionRetry, action == ActionDefault && (s.Status == http.StatusTooManyRequests || s.serverFailed()):
+	case action == ActionRetry, action == ActionThrottle, action == ActionDefault && (s.Status == http.StatusTooManyRequests || s.serverFailed()):
 		return Retry
 	}
 	return Fail

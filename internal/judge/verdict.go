@@ -11,6 +11,8 @@ type Verdict struct {
 	// Misleads is true for a refusal that another client would take to mean that
 	// the write did not happen, although an earlier send may have made it.
 	Misleads bool
+	// RefusesKey is true for a refusal which shows that no write was ever made under the key.
+	RefusesKey bool
 }
 
 // Outcome is converted to sursa.Outcome, which documents it.
@@ -54,7 +56,19 @@ type Reply struct {
 	Status   int
 	Replayed bool
 	FromAPI  bool
+	Lacks    Lack
 }
+
+// Lack is what kept a reply from proving an outcome.
+type Lack uint8
+
+// The lacks.
+const (
+	LacksNothing  Lack = iota // that a user could supply
+	LacksAtomic               // the protocol does not say that such a 4xx saves nothing
+	LacksMark                 // nothing shows that this 2xx is the API's
+	LacksFirstRun             // it may answer a proxy's resend
+)
 
 // SpentKey reports whether the reply is a refusal that the server may have saved
 // under the key, so that only a new key could get another answer.

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -12,8 +11,8 @@ import (
 	"github.com/sursa-go/sursa/internal/content"
 )
 
-// Adopt takes over the body of another client's request. It holds a small body in memory, and a
-// large one only if there is no other way to read it again. It closes the body, unless it
+// Adopt takes over the body of another client's request. It holds a small body in memory, and one
+// of up to 32 MiB if there is no other way to read it again. A larger one of that kind is sent once. It closes the body, unless it
 // returns a Stream, which then does.
 func Adopt(ctx context.Context, from *http.Request) (Body, error) {
 	if from.Body == nil || from.Body == http.NoBody {
@@ -35,7 +34,7 @@ func Adopt(ctx context.Context, from *http.Request) (Body, error) {
 	case large && from.GetBody != nil:
 		return Body{Size: cmp.Or(from.ContentLength, -1), Stream: adoptStream(from.Body, data, from.GetBody, unchecked)}, nil
 	case large:
-		err = errors.New("the request's body is over 32 MiB and cannot be read twice: set the request's GetBody, or pass a file")
+		return Body{Size: cmp.Or(from.ContentLength, -1), Stream: adoptStream(from.Body, data, nil, trusted)}, nil
 	case from.ContentLength > 0 && from.ContentLength != size:
 		err = fmt.Errorf("the request's ContentLength is %d and its body has %d bytes: make them agree", from.ContentLength, size)
 	}
@@ -88,10 +87,12 @@ func rewinder(body io.Reader) (rewind func() (io.ReadCloser, error), left int64)
 	return rewind, end - first
 }
 
-// adoptStream returns the stream of a body from which start has already been read.
+// adoptStream returns the stream of a body from which start has already been read. If
+// reopen is nil, it can be read only once.
 func adoptStream(body io.ReadCloser, start []byte, reopen func() (io.ReadCloser, error), check check) *Stream {
 	s := newStream(reopen)
 	s.own, s.check = record(io.MultiReader(bytes.NewReader(start), body)), check
+	s.seen = s.own
 	s.closeOwn = closeOnce(body)
 	return s
 }

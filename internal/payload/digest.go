@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"hash"
 	"io"
+	"sync/atomic"
 )
 
 // digest stands for the bytes of a body, as far as they have been read.
@@ -19,17 +20,17 @@ type recorder struct {
 	source  io.Reader
 	hash    hash.Hash
 	size    int64
-	started bool
+	started atomic.Bool
 	isWhole bool
 }
 
 func record(source io.Reader) *recorder { return &recorder{source: source, hash: sha256.New()} }
 
 func (r *recorder) Read(p []byte) (int, error) {
+	r.started.Store(true)
 	n, err := r.source.Read(p)
 	_, _ = r.hash.Write(p[:n])
 	r.size += int64(n)
-	r.started = true
 	r.isWhole = r.isWhole || err == io.EOF
 	return n, err
 }

@@ -4,6 +4,8 @@ package payload
 import (
 	"bytes"
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"io"
 )
@@ -48,6 +50,14 @@ func (b *Body) Repeats(ctx context.Context, earlier *Body) (bool, error) {
 	return got.sum == want.sum && sizesAgree, err
 }
 
+// Sum returns the SHA-256 of the body in hex, or "" if not all of it has been seen.
+func (b *Body) Sum() string {
+	if d := b.digest(); d.isWhole {
+		return hex.EncodeToString(d.sum[:])
+	}
+	return ""
+}
+
 // IsKnown reports whether all of the body has been seen.
 func (b *Body) IsKnown() bool { return b.digest().isWhole }
 
@@ -55,7 +65,5 @@ func (b *Body) digest() digest {
 	if b.Stream != nil {
 		return b.Stream.digest()
 	}
-	d, _ := digestOf(context.Background(), bytes.NewReader(b.Data)) // it cannot fail
-	d.isWhole = !b.unread
-	return d
+	return digest{sha256.Sum256(b.Data), int64(len(b.Data)), !b.unread}
 }

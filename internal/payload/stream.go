@@ -19,6 +19,7 @@ type Stream struct {
 
 	turn  chan struct{} // full during a read, and while the fields below are used
 	own   *recorder     // the Body of another client's request, which is what is sent first
+	seen  *recorder     // own, or else the first whole pass or the latest one
 	check check
 }
 
@@ -30,6 +31,9 @@ const (
 	unchecked
 	stale
 )
+
+// ErrSentOnce says why a body cannot be read again.
+var ErrSentOnce = errors.New("the request's body is over 32 MiB and cannot be read twice: set the request's GetBody, or pass a file")
 
 var (
 	errStale = errors.New("its GetBody gives other bytes than its Body, so it cannot be sent again: replace both together")
@@ -63,9 +67,11 @@ func (s *Stream) nextSource(ctx context.Context) (io.ReadCloser, error) {
 	case s.ended.Load():
 		return nil, errEnded
 	case s.own == nil:
-		return s.reopen()
-	case !s.own.started: // go-retryablehttp opens a body once just to measure it
+		return s.reopenAndRecord()
+	case !s.own.started.Load(): // go-retryablehttp opens a body once just to measure it
 		return io.NopCloser(s.own), nil
+	case s.reopen == nil:
+		return nil, ErrSentOnce
 	}
 	// The two may share a position in a file, so one is read to its end before the other is opened.
 	if err := s.own.finish(ctx); err != nil {
@@ -75,6 +81,19 @@ func (s *Stream) nextSource(ctx context.Context) (io.ReadCloser, error) {
 		return nil, err
 	}
 	return s.reopen()
+}
+
+// reopenAndRecord hashes each pass, until one has been whole.
+func (s *Stream) reopenAndRecord() (io.ReadCloser, error) {
+	source, err := s.reopen()
+	if err != nil || s.seen != nil && s.seen.isWhole {
+		return source, err
+	}
+	s.seen = record(source)
+	return struct {
+		io.Reader
+		io.Closer
+	}{s.seen, source}, nil
 }
 
 // compare finds a GetBody that was left as it was by a transport that replaced the Body.
@@ -100,23 +119,42 @@ func (s *Stream) compare(ctx context.Context) error {
 	return nil
 }
 
-// Finish reads the rest of another client's body, so that [Body.Repeats] can compare all of it.
-func (s *Stream) Finish(ctx context.Context) {
-	if s == nil || s.own == nil {
-		return
+// Finish reads what has not yet been seen of the body, if it can be read again afterwards.
+func (s *Stream) Finish(ctx context.Context) error {
+	if s == nil || s.reopen == nil {
+		return nil
 	}
 	s.endPass()
 	s.lock()
 	defer s.unlock()
-	if !s.ended.Load() {
-		_ = s.own.finish(ctx) // the digest then says that it is not whole
+	switch {
+	case s.seen != nil && s.seen.isWhole:
+		return nil
+	case s.ended.Load():
+		return errEnded
+	case s.own == nil:
+		source, err := s.reopenAndRecord()
+		if err != nil {
+			return err
+		}
+		defer source.Close()
 	}
+	return s.seen.finish(ctx)
 }
+
+// IsSingleUse reports whether the body can be read only once.
+func (s *Stream) IsSingleUse() bool { return s != nil && s.reopen == nil }
+
+// IsSpent reports whether the body cannot be read from its start again.
+func (s *Stream) IsSpent() bool { return s.IsSingleUse() && s.own.started.Load() }
 
 func (s *Stream) digest() digest {
 	s.lock()
 	defer s.unlock()
-	return s.own.digest()
+	if s.seen == nil {
+		return digest{}
+	}
+	return s.seen.digest()
 }
 
 // Watch closes the stream if ctx ends before stop is called. That ends a Read that is waiting on a pipe.

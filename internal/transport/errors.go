@@ -26,7 +26,7 @@ func SetupFault(err error) error {
 	} else if ok && record.Conn != nil {
 		return err
 	}
-	if errors.Is(err, http.ErrSchemeMismatch) || errors.As(err, new(*net.AddrError)) {
+	if errors.Is(err, http.ErrSchemeMismatch) || errors.As(err, new(*net.AddrError)) || errors.As(err, new(*proxyRefusal)) {
 		return err
 	}
 	return nil

@@ -2,11 +2,13 @@ package transport
 
 import (
 	"io"
+	"math"
 	"net/http"
 	"sync"
 	"time"
 
 	"github.com/sursa-go/sursa/internal/content"
+	"github.com/sursa-go/sursa/internal/headers"
 )
 
 // Handover is a response's body that outlives its attempt. It keeps the attempt's
@@ -25,7 +27,7 @@ type Handover struct {
 	rejection error         // set if start is an HTML page
 }
 
-// NewHandover takes over the body of resp, from which start has already been read.
+// NewHandover takes over the body of resp, from which start has already been read. The send may be nil.
 func NewHandover(resp *http.Response, start []byte, send *Send) *Handover {
 	return &Handover{source: resp.Body, header: resp.Header, length: resp.ContentLength, start: start, send: send}
 }
@@ -33,10 +35,17 @@ func NewHandover(resp *http.Response, start []byte, send *Send) *Handover {
 // OnEnd sets a function to call when the body ends.
 func (b *Handover) OnEnd(f func()) { b.onEnd = f }
 
-// Screen reads ahead to see whether the body is an HTML page. It returns
-// rejection if it is, or the error if the body breaks off. After wait it returns
-// nil and leaves the reading to go on, and Read gives any such error instead.
-func (b *Handover) Screen(wait time.Duration, rejection error) error {
+// Screen reads ahead to see whether the body is an HTML page. It returns rejection if it is, or
+// the error if the body breaks off. If the first bytes are slow to come, it returns nil
+// and leaves the reading to go on, and Read gives any such error instead.
+func (b *Handover) Screen(rejection error) error {
+	wait := 100 * time.Millisecond
+	switch label := headers.MediaType(b.header); {
+	case content.IsPageType(label):
+		wait = math.MaxInt64 // but within the attempt's timeout
+	case label == "text/event-stream" && b.length < 0:
+		wait = 0 // its first event may be a long way off
+	}
 	b.screened = make(chan struct{})
 	header := b.header.Clone() // the caller may change its own
 	go func() {
@@ -99,7 +108,9 @@ func (b *Handover) Read(p []byte) (n int, err error) {
 // Close ends the attempt and the call. It may be called during a Read.
 func (b *Handover) Close() (err error) {
 	b.end.Do(func() {
-		b.send.Close() // first, since closing a gzip body waits for a Read
+		if b.send != nil {
+			b.send.Close() // first, since closing a gzip body waits for a Read
+		}
 		err = b.source.Close()
 		if b.onEnd != nil {
 			b.onEnd()

@@ -13,8 +13,9 @@ import (
 // New returns a transport with a pool of its own.
 func New() *http.Transport {
 	pool := &http.Transport{
-		Proxy:               http.ProxyFromEnvironment,
-		TLSHandshakeTimeout: 10 * time.Second,
+		Proxy:                  http.ProxyFromEnvironment,
+		OnProxyConnectResponse: onConnect,
+		TLSHandshakeTimeout:    10 * time.Second,
 
 		// net/http keeps two, so concurrent callers would dial for most calls.
 		MaxIdleConnsPerHost: 256,

@@ -70,6 +70,8 @@ func (s *Send) Do(client *http.Client) (*http.Response, error) {
 	s.endUpload()
 	if err != nil && s.seen().stopped {
 		err = errResendStopped // HTTP/2 reports a bare context.Canceled
+	} else if err != nil {
+		err = s.asProxyRefusal(err)
 	}
 	if err != nil || resp == nil {
 		return nil, cmp.Or(err, errors.New("the transport returned neither a response nor an error"))
@@ -95,6 +97,9 @@ func (s *Send) RestartTimer() { s.timer.Reset(s.timeout) }
 // StopTimer suspends the timeout until RestartTimer is called.
 func (s *Send) StopTimer() { s.timer.Stop() }
 
+// Timeout returns the time that the attempt was given.
+func (s *Send) Timeout() time.Duration { return s.timeout }
+
 // TimedOut reports whether the timeout ended the attempt.
 func (s *Send) TimedOut() bool { return s.timedOut.Load() }
 
@@ -102,13 +107,7 @@ func (s *Send) TimedOut() bool { return s.timedOut.Load() }
 // a reused connection and got no answer. Connections tend to die together, as
 // when a load balancer restarts, and each would otherwise cost an attempt.
 func (s *Send) CloseSuspects() {
-	t := s.seen()
-	if !t.reused || t.sends == 0 {
-		return
-	}
-	if pool, ok := s.via.(interface{ CloseIdleConnections() }); ok {
-		pool.CloseIdleConnections()
-	} else if pool := poolOf(t.conn); pool != nil {
-		pool.CloseIdleConnections()
+	if t := s.seen(); t.reused && t.sends > 0 {
+		connection{via: s.via, conn: t.conn}.closeIdle()
 	}
 }

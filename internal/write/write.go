@@ -2,12 +2,19 @@
 // which key. A [Record] is all that is known of one write. The package does no I/O and
 // has no clock.
 //
-// [Record.Admit] is asked before a call's first send, and [Record.Retry] before each
+// [Record.Admit] is asked before a call's first send, and [Record.Next] before each
 // later one. What a send came to is for package judge to say.
+//
+// Two rules explain the rest. A write in doubt is sent again only under a live key, or if
+// the protocol says that it is repeatable. And a key changes only when the request does, or
+// when the server replays a refusal under it, so a false "not applied" repeats nothing.
 package write
 
 import (
+	"crypto/sha256"
 	"time"
+
+	"github.com/google/uuid"
 
 	"github.com/sursa-go/sursa/internal/cause"
 	"github.com/sursa-go/sursa/internal/judge"
@@ -19,17 +26,21 @@ type Record struct {
 	Key       string // the key that a receipt names
 	Origin    Origin
 	Scope     string    // in which the server keeps the key
+	Request   string    // its fingerprint; a record without one is taken to be for any request
 	FirstSent time.Time // it counts only if the write may have happened
 	Ledger    judge.Ledger
 
+	// Kept is true if the record was stored, so that it tells of every earlier send.
+	Kept bool
+	// Forwarded is true if the write was redirected to an address where the SDK cannot see it.
+	Forwarded bool
 	// Sending is the key of the next send. It is empty if the request takes no key, and
 	// differs from Key after ActionRetryNewKey.
 	Sending string
-	// Forwarded is true if the write was redirected to an address where the SDK cannot see it.
-	Forwarded bool
 
-	admitted bool // an earlier request of this process has been through Admit
-	lifetime time.Duration
+	expiresAfter time.Duration // zero if the write does not depend on a live key
+	keyIsRefused bool          // a reply has shown that no write was made under the key
+	isNew        bool          // no earlier process can have left it in doubt
 }
 
 // Origin says where a key came from.
@@ -37,125 +48,178 @@ type Origin uint8
 
 // The origins.
 const (
-	Random    Origin = iota // the SDK made it for this write
-	Given                   // the caller gave it, or the request came with it
-	FromStore               // it is a receipt's
+	Made   Origin = iota // by the SDK, for this request alone
+	Given                // by the caller
+	Own                  // the request came with it
+	Stored               // it is a receipt's
 )
 
 // Request is what decides whether a request may be sent for a record.
 type Request struct {
-	Method string
-	Kind   judge.Request // apart from its Key and Protected, which Admit decides
+	Kind        judge.Request // apart from its Key and Protected, which Admit decides
+	Fingerprint string        // empty if it is not known, or not needed
+	Redirected  bool          // it follows the redirect of the record's request
+	Repeatable  bool
+
 	// Keyed is true if the server honours a key on this request.
-	Keyed bool
+	Keyed    bool
+	Lifetime time.Duration
+	NewKey   func() string
 	// OwnKey is the key that the request came with. If Fixed is true, the SDK cannot replace it.
-	OwnKey string
-	Fixed  bool
-	// OwnKeyIsRandom is true if the SDK made OwnKey.
-	OwnKeyIsRandom bool
+	OwnKey       string
+	Fixed        bool
+	OwnKeyIsMade bool // by the SDK
 	// Scope is where the server keeps the request's key. PlainScope is what that would be without Route.Account.
 	Scope, PlainScope string
-	Lifetime          time.Duration // of a key, or zero if that is not known
-	NewKey            func() string
 }
 
 // Admit returns the record under which a request is sent, or an error if it may not be.
 // Even then the record says what is known of the write.
 func (r Record) Admit(req Request) (Record, error) {
 	inDoubt := r.Ledger.MayHaveHappened()
-	if !inDoubt {
-		r.Key, r.Origin = r.keyFor(req)
-		r.Scope, r.FirstSent = req.Scope, time.Time{}
+	var refusal error
+	switch {
+	case inDoubt:
+		refusal = r.checkResend(req)
+	case r.Origin == Given && !req.Keyed && !req.Repeatable:
+		refusal = cause.Invalid(errKeyWouldBeDropped)
+	default:
+		r.renew(req)
 	}
-	r.Sending, r.admitted, r.lifetime = "", true, req.Lifetime
+
+	r.Sending, r.expiresAfter = "", 0
 	if req.Keyed {
+		if r.Key == "" && refusal == nil {
+			r.Key, r.Origin = req.NewKey(), Made
+		}
 		r.Sending = r.Key
+	}
+	if req.Keyed && !req.Repeatable {
+		r.expiresAfter = req.Lifetime - req.Lifetime/24 // the rest is a margin for clock skew
 	}
 	r.Ledger = judge.Open(r.kind(req))
 	if inDoubt {
 		r.Ledger.Doubt()
 	}
-
-	var refusal error
-	switch {
-	case req.Fixed && req.OwnKey != r.Key:
+	if refusal == nil && req.Fixed && req.OwnKey != r.Key {
 		refusal = cause.Invalid(errOtherKey)
-	case req.Keyed && r.Key == "":
-		refusal = cause.Invalid(errNoKey)
-	case !r.Ledger.SafeToResend():
-		refusal = cause.Invalid(errCouldRepeat(req.Method))
-	}
-	if r.Sending != "" && !r.isInScope(req) {
-		refusal = cause.Join(refusal, ErrScopeChanged)
 	}
 	return r, refusal
 }
 
-// keyFor chooses the key of a write that is known not to have happened.
-func (r Record) keyFor(req Request) (string, Origin) {
-	// The record's key comes first, since many SDKs put a new one on each request.
+// checkResend returns every reason why a write in doubt may not be sent again.
+func (r *Record) checkResend(req Request) error {
+	var changed, unprotected error
+	if r.differsFrom(req) {
+		changed = ErrRequestChanged
+	}
+	switch {
+	case req.Keyed && r.Key != "" && !r.isInScope(req) && (!req.Repeatable || changed != nil):
+		unprotected = ErrScopeChanged
+	case req.Fixed && req.OwnKey != r.Key:
+		unprotected = cause.Invalid(errOtherKey)
+	case req.Repeatable:
+	case !req.Keyed:
+		unprotected = cause.Invalid(withRemedy(errCouldRepeat, req.Kind))
+	case r.Key == "":
+		unprotected = cause.Invalid(errNoKey)
+	}
+	return cause.Join(changed, unprotected)
+}
+
+func (r *Record) differsFrom(req Request) bool {
+	return !req.Redirected && r.Request != "" && req.Fingerprint != "" && r.Request != req.Fingerprint
+}
+
+// isInScope reports whether the server would know the record's key for this request. An earlier release made
+// receipts that have neither a fingerprint nor an account, and for those the credential's own scope serves.
+func (r *Record) isInScope(req Request) bool {
+	return r.Scope == req.Scope || r.Request == "" && !req.Fixed && r.Scope == req.PlainScope
+}
+
+// renew makes the record of a write that has not happened into that of this request.
+func (r *Record) renew(req Request) {
+	// The record's key comes before the request's own, since many SDKs put a new one on each request.
 	// A receipt's gives way to one that the SDK cannot replace.
-	givesWay := r.Key == "" || req.Fixed && r.Origin == FromStore && !r.admitted
+	takesOwnKey := req.OwnKey != "" && (r.Key == "" || req.Fixed && r.Origin == Stored)
 	switch {
 	case !req.Keyed:
-		return "", Random
-	case req.OwnKey != "" && givesWay && req.OwnKeyIsRandom:
-		return req.OwnKey, Random
-	case req.OwnKey != "" && givesWay:
-		return req.OwnKey, Given
-	case r.Key == "":
-		return req.NewKey(), Random
+		r.Key, r.Origin = "", Made
+	case takesOwnKey && req.OwnKeyIsMade:
+		r.Key, r.Origin = req.OwnKey, Made
+	case takesOwnKey:
+		r.Key, r.Origin = req.OwnKey, Own
+	case r.Key != "" && !req.Fixed && r.differsFrom(req):
+		r.Key, r.Origin = keyForChange(r.Key, req.Fingerprint), Made
 	}
-	return r.Key, r.Origin
+	if req.Fingerprint != "" && !req.Redirected {
+		r.Request = req.Fingerprint
+	}
+	r.Scope, r.FirstSent, r.isNew = req.Scope, time.Time{}, true
+}
+
+// keyForChange is the same for every holder of a receipt, in every release. It has the form
+// of a random UUID, since some APIs take no other.
+func keyForChange(key, fingerprint string) string {
+	return uuid.NewHash(sha256.New(), uuid.Nil, []byte(netstring.Hash("changed-request", key, fingerprint)), 4).String()
 }
 
 // kind tells the judge what the key does for the request.
-func (r Record) kind(req Request) judge.Request {
+func (r *Record) kind(req Request) judge.Request {
 	kind := req.Kind
 	switch {
 	case r.Sending == "":
-	case r.Origin == Random:
+	case r.Origin == Made:
 		kind.Key = judge.FreshKey
 	default:
 		kind.Key = judge.GivenKey
 	}
-	kind.Protected = kind.Key != judge.NoKey || kind.Effect != judge.Changes
+	kind.Protected = kind.Key != judge.NoKey || req.Repeatable
 	return kind
 }
 
-// isInScope reports whether the server would know the record's key for this request. Receipts were once
-// made without Route.Account, so the credential's own scope still serves for a key in a header.
-func (r Record) isInScope(req Request) bool {
-	return r.Scope == req.Scope || !req.Fixed && r.Scope == req.PlainScope
-}
-
-// Retry readies the record for the send that a step asks for, or says why there may be none.
-func (r *Record) Retry(step judge.Step) error {
-	if !r.Ledger.SafeToResend() {
-		return errNotRetried
-	}
-	if step == judge.RetryNewKey {
-		r.Sending = netstring.Hash("successor", r.Sending)
-	}
-	return nil
-}
-
-// Expired reports whether the server may have run the write and be about to forget its
-// key. The last 24th of the lifetime is a margin for clock skew.
-func (r *Record) Expired(now func() time.Time) bool {
-	if r.Sending == "" || r.lifetime == 0 || !r.Ledger.MayHaveHappened() {
-		return false
-	}
-	// Round(0) selects the wall clock. The monotonic one stops while a machine sleeps.
-	return now().Sub(r.FirstSent.Round(0)) >= r.lifetime-r.lifetime/24
-}
+// LacksRequest reports whether the record should still be given its request's fingerprint.
+// A call that starts from no receipt works that out only if it fails.
+func (r *Record) LacksRequest() bool { return r.isNew && r.Request == "" }
 
 // Add enters the verdict on a send that began at the given time.
 func (r *Record) Add(v judge.Verdict, sent time.Time) {
 	r.Ledger.Add(v)
+	r.keyIsRefused = r.keyIsRefused || v.RefusesKey
 	if r.FirstSent.IsZero() || sent.Before(r.FirstSent) {
 		r.FirstSent = sent.UTC()
 	}
+}
+
+// Next returns the step that follows a verdict, and readies the key for it. The error
+// says why there may be no send, although the judge would allow one.
+func (r *Record) Next(v judge.Verdict) (judge.Step, error) {
+	switch {
+	case v.Next == judge.Fail && r.hasSpentKey(v):
+		r.Sending = successor(r.Sending)
+		r.Key, r.FirstSent = r.Sending, time.Time{}
+		return judge.RetryNewKey, nil
+	case v.Next.SendsAgain() && !r.Ledger.SafeToResend():
+		return judge.Fail, withRemedy(errNotRetried, r.Ledger.Request())
+	case v.Next == judge.RetryNewKey:
+		r.Sending = successor(r.Sending)
+		r.keyIsRefused = r.keyIsRefused && !v.Reply.Replayed // whoever got this answer first may have gone on
+	}
+	return v.Next, nil
+}
+
+// hasSpentKey reports whether the server has replayed an earlier call's refusal, which only another key can get past.
+func (r *Record) hasSpentKey(v judge.Verdict) bool {
+	canChange := r.Kept && r.Sending != "" && !r.Ledger.Request().KeyInBody
+	return canChange && v.RefusesKey && v.Reply.Replayed && !r.Ledger.MayHaveHappened()
+}
+
+func successor(key string) string { return netstring.Hash("successor", key) }
+
+// Expired reports whether the server may have run the write and be about to forget its key.
+func (r *Record) Expired(now func() time.Time) bool {
+	// Round(0) selects the wall clock. The monotonic one stops while a machine sleeps.
+	return r.expiresAfter > 0 && r.Ledger.MayHaveHappened() && now().Sub(r.FirstSent.Round(0)) >= r.expiresAfter
 }
 
 // Join says whether a further request may be made for a write that already has one. It must
@@ -168,6 +232,19 @@ func (r *Record) Join(isSame bool) error {
 		return cause.Invalid(ErrSecondWrite)
 	}
 	return nil
+}
+
+// HasBareKey reports whether the caller gave the key and no receipt, so that an earlier process may have used it.
+func (r *Record) HasBareKey() bool { return !r.Kept && (r.Origin == Given || r.Origin == Own) }
+
+// DoubtBareKey notes that an earlier process may have made the write, unless a reply has ruled that out. It
+// reports whether that is the only doubt. It is for the end of a call, since it must change no retry.
+func (r *Record) DoubtBareKey() bool {
+	if !r.HasBareKey() || r.keyIsRefused || r.Ledger.MayHaveHappened() {
+		return false
+	}
+	r.Ledger.Doubt()
+	return true
 }
 
 // WentElsewhere notes that the write may have been sent without the SDK. It then did not
