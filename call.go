@@ -71,6 +71,7 @@ type call struct {
 	opened   bool
 	record   write.Record
 	response Response
+	result   result // once it has ended
 
 	// These say why the call failed.
 	causes    cause.History
@@ -154,14 +155,15 @@ func (c *call) end(ctx context.Context, hooks openHooks, panicked bool) (result,
 	if reason != nil && !panicked {
 		c.identify(ctx)
 	}
-	res := result{
+	res := &c.result
+	*res = result{
 		info: c.req.info, record: c.record, key: c.response.IdempotencyKey, attempts: c.response.Attempts,
 		cause: reason, invalid: c.isInvalid(), handover: c.reply.handover,
 	}
 	if c.found.fault == nil && !c.verdict.Misleads {
 		res.http = c.reply.http
 	}
-	c.holder.close(ctx, &res)
+	c.holder.close(ctx, res)
 	if res.cause != nil {
 		err := res.failure()
 		c.req.reportFailure(ctx, err, c.skipped)
@@ -171,13 +173,13 @@ func (c *call) end(ctx context.Context, hooks openHooks, panicked bool) (result,
 	hooks.response, hooks.body = c.response, c.req.body.Stream
 	if res.handover == nil {
 		hooks.close()
-		return res, hooks.err
+		return *res, hooks.err
 	}
 	res.handover.OnEnd(hooks.close)
 	if panicked {
 		_ = res.handover.Close()
 	}
-	return res, hooks.err
+	return *res, hooks.err
 }
 
 // identify gives the record of a failed write the fingerprint that its receipt needs.

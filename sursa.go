@@ -54,11 +54,17 @@ func describeSursaPath(method, path string, body []byte) (route Route) {
 	case strings.HasSuffix(path, routes.Search().Path), strings.HasSuffix(path, routes.ResolveCatalog().Path):
 		route.ReadOnly = true
 	case strings.HasSuffix(path, routes.Chat().Path):
-		var fields map[string]json.RawMessage // a struct would match the name in any case
-		_ = json.Unmarshal(body, &fields)
-		_ = json.Unmarshal(fields[chatKeyField], &route.Key) // a chat without one has no key
+		route.Key = chatKey(body)
 	}
 	return route
+}
+
+// chatKey returns "" for a chat that has no key.
+func chatKey(body []byte) (key string) {
+	var fields map[string]json.RawMessage // a struct would match the name in any case
+	_ = json.Unmarshal(body, &fields)
+	_ = json.Unmarshal(fields[chatKeyField], &key)
+	return key
 }
 
 // shortcutOf spares each call to Sursa the copy of its request that Describe is given.

@@ -103,13 +103,13 @@ type tracker struct {
 
 	turn chan struct{} // full while a call, or finish, is using the fields below
 
-	given      givenRecord
+	given      *givenRecord // nil if there are no options
 	ended      bool
 	first      *sentRequest // which a later request must repeat; nil until one comes
 	credential *credential.Credential
 	current    *payload.Stream // the body of the call that has the turn
-	continuing write.Record    // as the last call left it
-	last       result          // likewise, with the ledger, the attempts and the cause of all calls together
+	last       result          // of the last call, with the attempts and the cause of all calls together
+	ledger     judge.Ledger    // of all calls together
 	successes  []success
 	refused    error // why a request was not taken for the write
 }
@@ -185,9 +185,9 @@ func (t *tracker) readOptions() error {
 	}
 	var config callConfig
 	badOption := config.apply(t.opts)
-	t.given, t.last.info.Operation = config.given, cmp.Or(config.operation, operationTrack)
+	t.given, t.last.info.Operation = &config.given, cmp.Or(config.operation, operationTrack)
 	t.last.record = t.given.record()
-	t.continuing, t.givenKey = t.last.record, t.last.record.Key
+	t.ledger, t.givenKey = t.last.record.Ledger, t.last.record.Key
 	return cmp.Or(badOption, t.given.check(),
 		unless(len(config.extraFields) == 0, "WithExtraFields cannot change the request of another client: leave it out of Track"),
 		unless(config.check == nil, "WithCheck is for Do: under Track, return an error from the function instead"))
@@ -281,8 +281,8 @@ func (t *tracker) join(ctx context.Context, r *request) error {
 	if t.ended {
 		return cause.Invalid(errTrackEnded)
 	}
-	t.continuing.Forwarded = t.bypasses.Has(bypass.Redirect)
-	if err := t.continuing.Join(t.first == nil || r.write.Redirected || t.isRepeatedBy(ctx, r)); err != nil {
+	t.last.record.Forwarded = t.bypasses.Has(bypass.Redirect)
+	if err := t.last.record.Join(t.first == nil || r.write.Redirected || t.isRepeatedBy(ctx, r)); err != nil {
 		return err
 	}
 	if t.first == nil || !r.write.Redirected && !t.first.Body.IsKnown() {
@@ -298,7 +298,7 @@ func (t *tracker) isRepeatedBy(ctx context.Context, r *request) bool {
 		return false
 	}
 	if r.body.Stream.IsSingleUse() { // comparing it would use it up, so it passes only where a mistake can do no harm
-		return r.body.Size == s.Body.Size && !t.continuing.Ledger.MayHaveHappened()
+		return r.body.Size == s.Body.Size && !t.last.record.Ledger.MayHaveHappened()
 	}
 	same, err := r.body.Repeats(ctx, &s.Body)
 	return same && err == nil
@@ -307,11 +307,19 @@ func (t *tracker) isRepeatedBy(ctx context.Context, r *request) bool {
 func (t *tracker) open(ctx context.Context, r *request) (write.Record, error) {
 	made := t.randomKey.Load()
 	r.write.OwnKeyIsMade = made != nil && *made == r.write.OwnKey
-	r.write.NewKey = t.newKey
-	return t.given.admit(ctx, r, t.continuing)
+	if r.write.OwnKey == "" {
+		r.write.NewKey = t.newKey
+	}
+	if t.given == nil {
+		return r.admit(t.last.record)
+	}
+	return t.given.admit(ctx, r, t.last.record)
 }
 
 func (t *tracker) confirm(ctx context.Context, record *write.Record) error {
+	if t.given == nil {
+		return nil
+	}
 	return t.given.confirm(ctx, record)
 }
 
@@ -319,9 +327,8 @@ func (t *tracker) confirm(ctx context.Context, record *write.Record) error {
 func (t *tracker) close(ctx context.Context, res *result) {
 	defer func() { <-t.turn }()
 	earlier := t.last
-	t.last, t.continuing = *res, res.record
-	t.last.record.Ledger = earlier.record.Ledger
-	t.last.record.Ledger.Include(res.record.Ledger)
+	t.last = *res
+	t.ledger.Include(res.record.Ledger)
 	t.last.attempts += earlier.attempts
 	if res.attempts == 0 {
 		t.last.invalid = res.invalid && earlier.attempts == 0
@@ -338,7 +345,7 @@ func (t *tracker) close(ctx context.Context, res *result) {
 func (t *tracker) finish(theirs error) error {
 	t.turn <- struct{}{} // the function may have left a request running
 	defer func() { <-t.turn }()
-	t.ended = true
+	t.ended, t.last.record.Ledger = true, t.ledger
 	if t.first == nil {
 		return t.withoutWrite(theirs)
 	}
