@@ -41,8 +41,8 @@ $(MOTO)/bin/moto_server:
 		python3 -m venv $(MOTO) && $(MOTO)/bin/pip install -q 'moto[server]==$(MOTO_VERSION)'; \
 	fi
 
-gateways: ## Count duplicates and false outcomes behind real proxies. Needs nginx, HAProxy and Caddy.
-	cd interop && go test -count=1 -v -tags gateways ./gateways
+gateways: ## Count duplicates and false outcomes behind real proxies. Needs nginx, HAProxy, Caddy, Squid and Varnish.
+	cd interop && go test -count=1 -v -parallel 4 -tags gateways ./gateways
 
 CALLS ?= 1000000
 SEED  ?= 1

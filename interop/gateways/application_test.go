@@ -42,9 +42,11 @@ type lane struct {
 	version version
 }
 
-func lanes() (all []lane) {
+func lanes(p program) (all []lane) {
 	for _, by := range []way{byDo, byTrack, byPlainHTTP} {
-		all = append(all, lane{by, http1}, lane{by, http2})
+		for _, v := range p.versions() {
+			all = append(all, lane{by, v})
+		}
 	}
 	return all
 }
@@ -60,11 +62,13 @@ type application struct {
 
 func newApplication(t *testing.T, gw *gateway, l lane) *application {
 	a := &application{lane: l, url: gw.url, wire: newWire(t, gw.roots, l.version)}
+	keyed, err := protocols.Routes("POST /" + string(keyedRoute) + "/{id}")
+	expect.NoError(t, err)
+	// The draft makes a PUT and a DELETE Repeatable. Atomic is the harder test, since it lets more replies prove "not applied".
 	protocol := protocols.IETF(gw.url)
-	protocol.Keyed = func(_, path string) bool { return strings.HasPrefix(path, "/"+string(keyedRoute)+"/") }
+	protocol.Keyed, protocol.Atomic, protocol.Mark = keyed, true, mark
 	below := sursa.WithHTTPClient(&http.Client{Transport: a.wire})
 	policy := sursa.WithRetryPolicy(sursa.RetryPolicy{MaxAttempts: attemptsPerCall, BaseDelay: retryDelay})
-	var err error
 	a.client, err = sursa.NewClient(sursa.WithProtocol(protocol), sursa.WithAPIKey("unused"), below, policy)
 	expect.NoError(t, err)
 	a.tracked, err = sursa.NewTransport(protocol, below, policy)

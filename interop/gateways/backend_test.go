@@ -3,11 +3,14 @@
 package gateways_test
 
 import (
+	"crypto/rand"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -22,7 +25,10 @@ const (
 	objectRoute  route = "objects" // a PUT creates an object only if it is absent, and a DELETE removes one
 )
 
-// workTime keeps requests in flight, so that a reload meets some.
+// mark is the header that the backend puts on every reply to a write.
+const mark = "X-Request-Id"
+
+// workTime keeps requests in flight, so that reads overlap and a reload meets some writes.
 const workTime = 20 * time.Millisecond
 
 // entry is the ledger's record of one write.
@@ -41,14 +47,17 @@ type backend struct {
 func startBackend(t *testing.T) *backend {
 	b := &backend{ledger: map[string]entry{}, keys: map[string]bool{}, served: map[int]int{}}
 	mux := http.NewServeMux()
-	mux.HandleFunc("GET /ready", func(http.ResponseWriter, *http.Request) {})
+	mux.HandleFunc("GET /ready", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Cache-Control", "no-store") // a read from a cache would leave no used connection to the backend
+		time.Sleep(workTime)
+	})
 	mux.HandleFunc("/{route}/{id}", b.serveWrite)
 	b.server = httptest.NewServer(mux)
 	t.Cleanup(b.server.Close)
 	return b
 }
 
-func (b *backend) address() string { return b.server.Listener.Addr().String() }
+func (b *backend) port() int { return b.server.Listener.Addr().(*net.TCPAddr).Port }
 
 func (b *backend) entry(id string) entry {
 	b.mu.Lock()
@@ -67,6 +76,7 @@ func (b *backend) serveWrite(w http.ResponseWriter, r *http.Request) {
 	if _, err := io.Copy(io.Discard, r.Body); err != nil {
 		panic(http.ErrAbortHandler)
 	}
+	w.Header().Set(mark, rand.Text())
 	next, code := b.record(r, w.Header())
 	switch next {
 	case dieBeforeRunning, runAndDie:
@@ -80,6 +90,8 @@ func (b *backend) serveWrite(w http.ResponseWriter, r *http.Request) {
 	case answer, refuse:
 		time.Sleep(workTime)
 		reply(w, code)
+	case runAndReplyAtLength, runAndStreamAtLength:
+		replyAtLength(w, code, next == runAndReplyAtLength)
 	}
 }
 
@@ -107,7 +119,7 @@ func (b *backend) run(r *http.Request, e *entry, header http.Header) int {
 	if key := r.Header.Get("Idempotency-Key"); key != "" && route(r.PathValue("route")) == keyedRoute {
 		if b.keys[key] {
 			header.Set("Idempotent-Replayed", "true")
-			return http.StatusCreated
+			return success(r)
 		}
 		b.keys[key] = true
 	}
@@ -118,15 +130,38 @@ func (b *backend) run(r *http.Request, e *entry, header http.Header) int {
 		return http.StatusNotFound
 	}
 	e.executions++
-	if r.Method == http.MethodDelete {
+	return success(r)
+}
+
+func success(r *http.Request) int {
+	switch {
+	case r.Method == http.MethodDelete:
 		return http.StatusNoContent
+	case r.ContentLength == 0:
+		return http.StatusOK
+	default:
+		return http.StatusCreated
 	}
-	return http.StatusCreated
+}
+
+// replyAtLength makes a success larger than the limit in Squid's template.
+func replyAtLength(w http.ResponseWriter, code int, withLength bool) {
+	if code != http.StatusOK && code != http.StatusCreated {
+		reply(w, code)
+		return
+	}
+	body := `{"id":"made","text":"` + strings.Repeat("x", 64<<10) + `"}`
+	w.Header().Set("Content-Type", "application/json")
+	if withLength {
+		w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+	}
+	w.WriteHeader(code)
+	_, _ = io.WriteString(w, body)
 }
 
 func reply(w http.ResponseWriter, code int) {
 	switch code {
-	case http.StatusNoContent:
+	case http.StatusOK, http.StatusNoContent:
 		w.WriteHeader(code)
 	case http.StatusCreated:
 		w.Header().Set("Content-Type", "application/json")

@@ -23,6 +23,8 @@ type result struct {
 
 func (r result) duplicate() bool { return r.entry.executions > 1 }
 
+func (r result) resentByGateway() bool { return r.entry.arrivals > r.sends }
+
 func (r result) falseOutcome() bool {
 	ran := r.entry.executions > 0
 	return r.told == sursa.OutcomeNotApplied && ran || r.told == sursa.OutcomeApplied && !ran
@@ -62,7 +64,7 @@ func checkHarmIsWithinLimit(t *testing.T, s scenario, results []result) {
 	for _, r := range results {
 		switch {
 		case r.way == byPlainHTTP, !r.duplicate() && !r.falseOutcome():
-		case s.limit != nil && s.limit(r):
+		case s.limit.explains(r):
 			explained++
 		default:
 			t.Errorf("a duplicate or a false outcome: %v", r)
@@ -84,6 +86,11 @@ func checkFaultsFired(t *testing.T, s scenario, results []result) {
 			t.Errorf("the gateway passed on a route that it should not match: %v", r)
 		}
 	}
+	if s.resendsDelete && !slices.ContainsFunc(results, func(r result) bool {
+		return r.way != byPlainHTTP && onlyDelete(r.kind) && r.fault != diesBefore && r.resentByGateway()
+	}) {
+		t.Error("the gateway resent no DELETE of the SDK's that had already run")
+	}
 	for _, want := range s.signs {
 		for _, by := range []way{byDo, byTrack, byPlainHTTP} {
 			if !slices.ContainsFunc(results, func(r result) bool { return r.way == by && slices.Contains(r.signs, want) }) {
@@ -93,20 +100,25 @@ func checkFaultsFired(t *testing.T, s scenario, results []result) {
 	}
 }
 
-// checkClearCasesAreKnown keeps an SDK that always says "unknown" from passing. It asks for only one write in each lane,
-// since a busy machine can turn any write into a timeout.
+// checkClearCasesAreKnown keeps an SDK that always says "unknown" from passing. In each lane it asks for only one write that gets
+// an empty 200 and one other, since a busy machine can turn any write into a timeout.
 func checkClearCasesAreKnown(t *testing.T, results []result) {
 	t.Helper()
+	type group struct {
+		lane
+		empty200 bool
+	}
 	for f, want := range map[fault]sursa.Outcome{healthy: sursa.OutcomeApplied, refuses: sursa.OutcomeNotApplied} {
-		known := map[lane]bool{}
+		known := map[group]bool{}
 		for _, r := range results {
 			if r.fault == f {
-				known[r.lane] = known[r.lane] || r.told == want
+				g := group{r.lane, r.kind.getsEmpty200()}
+				known[g] = known[g] || r.told == want
 			}
 		}
-		for l, ok := range known {
+		for g, ok := range known {
 			if !ok {
-				t.Errorf("no write by %s over %s with the fault %q was reported as %q", l.way, l.version, f, want)
+				t.Errorf("no write in %+v with the fault %q was reported as %q", g, f, want)
 			}
 		}
 	}

@@ -15,6 +15,8 @@ const (
 	hangs           fault = "hangs"
 	keepsHanging    fault = "keeps-hanging"
 	diesThenRefuses fault = "dies-then-refuses" // as when a token expires between two sends
+	repliesAtLength fault = "replies-at-length"
+	streamsAtLength fault = "streams-at-length" // with no Content-Length, so a gateway learns the size too late to replace the reply
 )
 
 // step is what the backend does with one request.
@@ -26,6 +28,8 @@ const (
 	dieBeforeRunning
 	runAndDie
 	runAndHang
+	runAndReplyAtLength
+	runAndStreamAtLength
 )
 
 // step gives the step for the nth request of a write, from 1. A lasting fault outlives one call's attempts,
@@ -40,6 +44,10 @@ func (f fault) step(n int) step {
 		return runAndDie
 	case f == hangs && first, f == keepsHanging && lasting:
 		return runAndHang
+	case f == repliesAtLength:
+		return runAndReplyAtLength
+	case f == streamsAtLength:
+		return runAndStreamAtLength
 	default:
 		return answer
 	}

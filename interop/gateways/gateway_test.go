@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"crypto/x509"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"syscall"
@@ -16,14 +17,34 @@ import (
 	"github.com/sursa-go/sursa/internal/expect"
 )
 
-// program is the name of a gateway's command, of its Debian package and of its template.
+// program is the name of a gateway's Debian package and of its template.
 type program string
 
 const (
 	nginx   program = "nginx"
 	haproxy program = "haproxy"
 	caddy   program = "caddy"
+	squid   program = "squid"
+	varnish program = "varnish"
 )
+
+func (p program) command() string {
+	if p == varnish {
+		return "varnishd"
+	}
+	return string(p)
+}
+
+// speaksTLS is true of the gateways that offer HTTP/2, since that is how clients get it in practice.
+// Squid has no HTTP/2, and Varnish has no TLS.
+func (p program) speaksTLS() bool { return p != squid && p != varnish }
+
+func (p program) versions() []version {
+	if p.speaksTLS() {
+		return []version{http1, http2}
+	}
+	return []version{http1}
+}
 
 // setting is a departure from a gateway's defaults, which its template knows by this text.
 type setting string
@@ -34,24 +55,30 @@ const (
 	nonIdempotent  setting = "non_idempotent"
 	retryOn        setting = "retry-on"
 	unmatchedRoute setting = "unmatched route"
+	replyLimit     setting = "reply_body_max_size"
 )
 
-// backendTimeout replaces each gateway's own, which is about a minute or none at all.
+// backendTimeout replaces each gateway's own, which is a minute or more, or none at all.
 const backendTimeout = 500 * time.Millisecond
 
 // config is what the templates are given.
 type config struct {
-	Dir, Certificate, Backend string
-	Port                      int
-	Root                      bool
-	Setting                   setting
-	Timeout                   time.Duration
-	Generation                int // goes to the backend in a header, which shows that a reload took effect
+	Dir, Certificate  string
+	Port, BackendPort int
+	Resolver          net.IP
+	Root              bool
+	Setting           setting
+	Timeout           time.Duration
+	Generation        int // goes to the backend in a header, which shows that a reload took effect
 }
 
-func (c config) file() string { return filepath.Join(c.Dir, "gateway.conf") }
+const configFile = "gateway.conf"
 
-// gateway is a running reverse proxy. It speaks TLS, which is how clients get HTTP/2 in practice.
+func (c config) file() string { return filepath.Join(c.Dir, configFile) }
+
+func (c config) address() string { return fmt.Sprint("127.0.0.1:", c.Port) }
+
+// gateway is a running reverse proxy.
 type gateway struct {
 	*process
 	program program
@@ -60,12 +87,18 @@ type gateway struct {
 	roots   *x509.CertPool
 }
 
-func startGateway(t *testing.T, p program, s setting, backend string) *gateway {
+func startGateway(t *testing.T, p program, s setting, backendPort int) *gateway {
 	g := &gateway{program: p}
-	g.config = config{Dir: t.TempDir(), Backend: backend, Port: reservePort(t), Root: os.Geteuid() == 0, Setting: s, Timeout: backendTimeout}
-	g.config.Certificate = filepath.Join(g.config.Dir, "gateway.pem")
-	g.roots = writeCertificate(t, g.config.Certificate)
-	g.url = fmt.Sprintf("https://127.0.0.1:%d", g.config.Port)
+	g.config = config{Dir: t.TempDir(), BackendPort: backendPort, Port: reservePort(t), Root: os.Geteuid() == 0, Setting: s, Timeout: backendTimeout}
+	g.url = "http://" + g.config.address()
+	if p.speaksTLS() {
+		g.config.Certificate = filepath.Join(g.config.Dir, "gateway.pem")
+		g.roots = writeCertificate(t, g.config.Certificate)
+		g.url = "https://" + g.config.address()
+	}
+	if p == squid {
+		g.config.Resolver = startResolver(t, g.config.Port)
+	}
 	expect.NoError(t, g.writeConfig())
 	g.process = startProcess(t, p, g.config.Dir, g.arguments())
 
@@ -82,6 +115,8 @@ func (g *gateway) arguments() []string {
 		nginx:   {"-e", "stderr", "-p", g.config.Dir, "-c", g.config.file()},
 		haproxy: {"-W", "-db", "-f", g.config.file()},
 		caddy:   {"run", "--watch", "--adapter", "caddyfile", "--config", g.config.file()},
+		squid:   {"-N", "-d", "1", "-n", fmt.Sprint("gateway", g.config.Port), "-f", g.config.file()}, // -n names its shared memory
+		varnish: {"-F", "-j", "none", "-T", "none", "-n", filepath.Join(g.config.Dir, "state"), "-a", g.config.address(), "-f", g.config.file()},
 	}[g.program]
 }
 

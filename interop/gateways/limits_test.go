@@ -8,33 +8,30 @@ import (
 	"github.com/sursa-go/sursa"
 )
 
-// limit reports whether a documented limit explains a duplicate or a false outcome.
-type limit func(result) bool
+// limit says which writes a gateway resends by itself, in a row where that does harm which no client can prevent.
+// Only two of the limits in docs/errors.md apply here, and both need such a resend. A nil limit explains nothing.
+type limit func(kind) bool
 
-// resendsPutAndDelete is nginx's default when it has another upstream to try.
-func resendsPutAndDelete(r result) bool {
-	return r.kind.method != http.MethodPost && misledByResend(r)
+func anyWrite(kind) bool { return true }
+
+func putOrDelete(k kind) bool { return k.method != http.MethodPost }
+
+func withoutBody(k kind) bool { return k.body == "" }
+
+func keyedWithoutBody(k kind) bool { return k.route == keyedRoute && withoutBody(k) }
+
+func onlyDelete(k kind) bool { return k.method == http.MethodDelete }
+
+// explains reports whether all the harm in a result is within the two limits.
+func (resends limit) explains(r result) bool {
+	return resends != nil && resends(r.kind) && r.resentByGateway() &&
+		(!r.duplicate() || unrepeatableWasResent(r)) && (!r.falseOutcome() || resendMetUnrelatedRefusal(r))
 }
 
-// resendsKeyedEmptyPost is what Caddy inherits from net/http when a reused connection dies.
-func resendsKeyedEmptyPost(r result) bool {
-	return r.kind.route == keyedRoute && r.kind.body == "" && misledByResend(r)
-}
+// unrepeatableWasResent is the limit on duplicates: the write has no key, is not Repeatable, and left the SDK only once.
+func unrepeatableWasResent(r result) bool { return r.kind.route == unkeyedRoute && r.sends == 1 }
 
-// resendsAnyWrite also allows a duplicate, but only of a write that has no key and that the SDK sent once.
-func resendsAnyWrite(r result) bool {
-	if r.duplicate() {
-		return r.kind.route == unkeyedRoute && r.sends == 1 && (!r.falseOutcome() || misledByResend(r))
-	}
-	return misledByResend(r)
-}
-
-// misledByResend reports whether the caller got only the refusal of a resend that the gateway made by itself.
-func misledByResend(r result) bool {
-	return r.told == sursa.OutcomeNotApplied && r.entry.arrivals > r.sends
-}
-
-// emptySuccess is an empty 200 to a call that needs no value, which no client can tell from the API's own.
-func emptySuccess(r result) bool {
-	return !r.kind.needsValue() && r.told == sursa.OutcomeApplied && r.entry.arrivals == 0
+// resendMetUnrelatedRefusal is the limit on false outcomes. The 404 or 412 that a write's own first run causes is not within it.
+func resendMetUnrelatedRefusal(r result) bool {
+	return r.fault == diesThenRefuses && r.told == sursa.OutcomeNotApplied
 }

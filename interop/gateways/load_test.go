@@ -48,20 +48,35 @@ func (c *crowd) wait() []result {
 // writeWithFaults makes one write of each kind, with each fault, in each lane.
 func writeWithFaults(t *testing.T, gw *gateway, faults []fault) []result {
 	var c crowd
-	for _, l := range lanes() {
+	for _, l := range lanes(gw.program) {
 		for _, k := range kinds() {
-			for _, f := range faults {
-				app := newApplication(t, gw, l)
-				// The write must find used connections on both sides of the gateway, since only those lead to hidden resends.
-				if !eventually(patience, func() bool { return app.wire.reaches(t.Context(), gw.url) }) {
-					c.wait()
-					t.Fatalf("no read gets through %s over %s", gw.program, l.version)
-				}
-				c.start(app, func() []result { return []result{app.perform(t.Context(), k, f)} })
+			apps, ok := warmApplications(t, gw, l, len(faults))
+			if !ok {
+				c.wait()
+				t.Fatalf("no read gets through %s over %s", gw.program, l.version)
+			}
+			for i, app := range apps {
+				c.start(app, func() []result { return []result{app.perform(t.Context(), k, faults[i])} })
 			}
 		}
 	}
 	return c.wait()
+}
+
+// warmApplications returns n applications that have each made a read. Only used connections lead to hidden resends,
+// and reads that overlap leave one for each application on both sides of the gateway.
+func warmApplications(t *testing.T, gw *gateway, l lane, n int) (apps []*application, ok bool) {
+	var reads sync.WaitGroup
+	reached := make([]bool, n)
+	for i := range n {
+		app := newApplication(t, gw, l)
+		apps = append(apps, app)
+		reads.Go(func() {
+			reached[i] = eventually(patience, func() bool { return app.wire.reaches(t.Context(), gw.url) })
+		})
+	}
+	reads.Wait()
+	return apps, !slices.Contains(reached, false)
 }
 
 // writeDuringReloads makes writes of each kind in each lane, without a pause, until the last reload has taken effect.
@@ -70,7 +85,7 @@ func writeDuringReloads(t *testing.T, gw *gateway, api *backend, reloads int) []
 	loading, stop := context.WithTimeout(t.Context(), time.Duration(reloads+1)*patience)
 	defer stop()
 	var c crowd
-	for _, l := range lanes() {
+	for _, l := range lanes(gw.program) {
 		for _, k := range kinds() {
 			app := newApplication(t, gw, l)
 			c.start(app, func() (results []result) {

@@ -4,7 +4,9 @@ package gateways_test
 
 import (
 	"bytes"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"syscall"
 	"testing"
 	"time"
@@ -23,10 +25,13 @@ func startProcess(t *testing.T, name program, dir string, args []string) *proces
 	var output bytes.Buffer
 	cmd.Stdout, cmd.Stderr = &output, &output
 	cmd.Dir = dir
-	// Caddy keeps its state under these. Nothing else is passed on, so that no proxy variable can lead a request elsewhere.
-	cmd.Env = []string{"HOME=" + dir, "XDG_DATA_HOME=" + dir, "XDG_CONFIG_HOME=" + dir}
+	// Caddy keeps its state in dir, and Varnish runs a C compiler. Nothing else is passed on, since a proxy variable could lead a request elsewhere.
+	cmd.Env = []string{"HOME=" + dir, "XDG_DATA_HOME=" + dir, "XDG_CONFIG_HOME=" + dir, "PATH=/usr/bin:/bin"}
 	// The signal ends the program even if the test is killed before it can clean up.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
+	if name == squid && os.Geteuid() == 0 {
+		runAsNobody(t, cmd)
+	}
 	expect.NoError(t, cmd.Start())
 
 	p := &process{cmd: cmd, exited: make(chan struct{})}
@@ -43,14 +48,23 @@ func startProcess(t *testing.T, name program, dir string, args []string) *proces
 	return p
 }
 
+// runAsNobody is for a program that would give up root by itself, which cancels the signal that ends it with the test.
+func runAsNobody(t *testing.T, cmd *exec.Cmd) {
+	const nobody = 65534
+	cmd.SysProcAttr.Credential = &syscall.Credential{Uid: nobody, Gid: nobody}
+	for _, path := range []string{filepath.Dir(cmd.Dir), cmd.Dir, filepath.Join(cmd.Dir, configFile)} {
+		expect.NoError(t, os.Chown(path, nobody, nobody))
+	}
+}
+
 // find also looks in /usr/sbin, which is not on an ordinary user's PATH in Debian.
 func find(t *testing.T, name program) string {
-	for _, candidate := range []string{string(name), "/usr/sbin/" + string(name)} {
+	for _, candidate := range []string{name.command(), "/usr/sbin/" + name.command()} {
 		if path, err := exec.LookPath(candidate); err == nil {
 			return path
 		}
 	}
-	t.Fatalf("%s is not installed: run apt-get install nginx haproxy caddy", name)
+	t.Fatalf("%s is not installed: run apt-get install nginx haproxy caddy squid varnish", name)
 	return ""
 }
 

@@ -29,6 +29,9 @@ func kinds() []kind {
 // needsValue reports whether the application decodes the reply. It does so when it has sent something to store.
 func (k kind) needsValue() bool { return k.body != "" }
 
+// getsEmpty200 reports whether the backend's reply differs only by its mark from one that a gateway can make up.
+func (k kind) getsEmpty200() bool { return k.method == http.MethodPost && k.body == "" }
+
 func (k kind) String() string {
 	return fmt.Sprintf("%s /%s with %d bytes", k.method, k.route, len(k.body))
 }
