@@ -73,6 +73,7 @@ func catalogue() []fault {
 func refuse(status int, code, retryAfter string) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
+		w.Header().Set(mark, requestID)
 		if retryAfter != "" {
 			w.Header().Set("Retry-After", retryAfter)
 		}

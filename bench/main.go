@@ -86,6 +86,12 @@ func main() {
 
 const cardID = "card_1"
 
+// Sursa puts this header on every reply. The pages and redirects among the faults are a gateway's, so they lack it.
+const (
+	mark      = "X-Request-Id"
+	requestID = "req_1"
+)
+
 func cardJSON(text string) []byte {
 	return fmt.Appendf(nil, `{"id":%q,"title":"Refunds","body_markdown":%q,"status":"ready",`+
 		`"created_at":"2026-10-24T08:30:00Z","updated_at":"2026-10-24T08:30:00Z"}`, cardID, text)

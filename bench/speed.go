@@ -90,7 +90,7 @@ func (card inMemory) RoundTrip(r *http.Request) (*http.Response, error) {
 	_, _ = io.Copy(io.Discard, r.Body)
 	return &http.Response{
 		StatusCode: http.StatusCreated, Request: r,
-		Header:        http.Header{"Content-Type": {"application/json"}, "X-Request-Id": {"req_1"}},
+		Header:        http.Header{"Content-Type": {"application/json"}, mark: {requestID}},
 		ContentLength: int64(len(card)), Body: io.NopCloser(bytes.NewReader(card)),
 	}, r.Body.Close()
 }
@@ -124,6 +124,7 @@ func overhead(ctx context.Context) (table, error) {
 
 func serveCard(w http.ResponseWriter, card []byte) {
 	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set(mark, requestID)
 	_, _ = w.Write(card)
 }
 
