@@ -3,6 +3,7 @@ package sursaotel_test
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"testing"
 	"time"
 
@@ -35,6 +36,41 @@ func TestChatThatTimesOutIsNoAlarm(t *testing.T) {
 		if n := r.count(t, unknownOutcomes); n != 0 {
 			t.Errorf("%d unknown outcomes, want none", n)
 		}
+	})
+}
+
+func TestDeletingWhatIsNotThereIsNoAlarm(t *testing.T) {
+	inEverySetUp(t, func(t *testing.T, r rig) {
+		_ = r.client.Cards.Delete(t.Context(), "card_7")
+		req, _ := http.NewRequestWithContext(t.Context(), "DELETE", r.URL+"/v1/cards/card_7", nil)
+		req.Header.Set("Authorization", "Bearer k")
+		resp, err := r.transport.RoundTrip(req)
+		if err != nil {
+			t.Fatal(err)
+		}
+		_ = resp.Body.Close()
+		has(t, text(r.callSpan().Attributes...), "sursa.outcome=unknown", "error.type=404")
+		if n := r.count(t, unknownOutcomes); n != 0 {
+			t.Errorf("%d unknown outcomes, want none", n)
+		}
+
+		r.Inject(sursatest.Fault{Status: 409})
+		_ = r.client.Cards.Delete(t.Context(), "card_7")
+		r.Inject(sursatest.Fault{Gateway: true, Status: 404})
+		_ = r.create(t.Context())
+		if n := r.count(t, unknownOutcomes); n != 2 {
+			t.Errorf("%d unknown outcomes after a DELETE's 409 and a POST's 404, want 2", n)
+		}
+	})
+}
+
+func TestReceiptOfAnotherRequestHasItsOwnErrorType(t *testing.T) {
+	inEverySetUp(t, func(t *testing.T, r rig) {
+		r.Inject(sursatest.Fault{AfterApply: true})
+		lost, _ := errors.AsType[*sursa.CallError](r.create(t.Context(), once()))
+		lost.Receipt.Request = "another"
+		_ = r.create(t.Context(), sursa.WithReceipt(lost.Receipt))
+		has(t, text(r.callSpan().Attributes...), "error.type=request_changed")
 	})
 }
 

@@ -2,13 +2,17 @@ package sursaotel
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
+	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"strconv"
+	"syscall"
 
 	"go.opentelemetry.io/otel/attribute"
-	semconv "go.opentelemetry.io/otel/semconv/v1.37.0"
+	semconv "go.opentelemetry.io/otel/semconv/v1.38.0"
 
 	"github.com/sursa-go/sursa"
 )
@@ -33,7 +37,7 @@ const other = "_OTHER"
 func method(call sursa.Call) string {
 	switch call.Method {
 	case http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete,
-		http.MethodConnect, http.MethodTrace:
+		http.MethodConnect, http.MethodTrace, "QUERY":
 		return call.Method
 	default:
 		return other
@@ -106,6 +110,8 @@ func errorType(status int, err error) string {
 		return "key_expired"
 	case errors.Is(err, sursa.ErrKeyScopeChanged):
 		return "key_scope_changed"
+	case errors.Is(err, sursa.ErrRequestChanged):
+		return "request_changed"
 	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, sursa.ErrAttemptTimeout):
 		return "timeout"
 	case status >= 300:
@@ -114,6 +120,26 @@ func errorType(status int, err error) string {
 		return "invalid_argument"
 	case errors.Is(err, sursa.ErrUnexpectedResponse):
 		return "unexpected_response"
+	default:
+		return networkErrorType(err)
+	}
+}
+
+func networkErrorType(err error) string {
+	var failed *net.OpError
+	switch {
+	case errors.As(err, new(*net.DNSError)):
+		return "name_not_resolved"
+	case errors.As(err, new(*tls.CertificateVerificationError)):
+		return "server_certificate_invalid"
+	case errors.Is(err, syscall.ECONNREFUSED):
+		return "connection_refused"
+	case errors.As(err, &failed) && failed.Timeout():
+		return "timeout"
+	case failed != nil && (failed.Op == "dial" || failed.Op == "proxyconnect"):
+		return "connection_failed"
+	case failed != nil, errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+		return "connection_lost"
 	default:
 		return other
 	}

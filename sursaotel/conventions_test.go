@@ -3,7 +3,11 @@ package sursaotel_test
 import (
 	"context"
 	"errors"
+	"io"
+	"log"
+	"net"
 	"net/http"
+	"net/http/httptest"
 	"testing"
 	"time"
 
@@ -88,13 +92,55 @@ func TestErrorStatusHasNoDescription(t *testing.T) {
 }
 
 func TestStandardMethodsAreKnown(t *testing.T) {
-	for _, method := range []string{http.MethodTrace, http.MethodConnect} {
+	for _, method := range []string{http.MethodTrace, http.MethodConnect, "QUERY"} {
 		inEverySetUp(t, func(t *testing.T, r rig) {
 			_ = r.client.Do(t.Context(), method, "/v1/x", nil, nil)
 			has(t, r.callSpan().Name, method)
 			has(t, r.labels(t, callDuration), "http.request.method="+method)
 			lacks(t, text(r.callSpan().Attributes...), "method_original")
 		})
+	}
+}
+
+func TestOnlyARetriedCallHasAResendCount(t *testing.T) {
+	inEverySetUp(t, func(t *testing.T, r rig) {
+		_ = r.create(t.Context())
+		lacks(t, text(r.callSpan().Attributes...), "resend_count")
+		r.Inject(sursatest.Fault{Status: 503, Times: 2})
+		_ = r.create(t.Context())
+		has(t, text(r.callSpan().Attributes...), "http.request.resend_count=2")
+		lacks(t, r.labels(t, callDuration), "resend_count")
+	})
+}
+
+func TestNetworkFailureHasItsOwnErrorType(t *testing.T) {
+	untrusted := httptest.NewUnstartedServer(http.NotFoundHandler())
+	untrusted.Config.ErrorLog = log.New(io.Discard, "", 0)
+	untrusted.StartTLS()
+	defer untrusted.Close()
+	closed := httptest.NewServer(http.NotFoundHandler())
+	closed.Close()
+	dialFails := func(err error) sursa.ClientOption {
+		return sursa.WithHTTPClient(&http.Client{Transport: &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) {
+			return nil, &net.OpError{Op: "dial", Net: "tcp", Err: err}
+		}}})
+	}
+	for want, opt := range map[string]sursa.ClientOption{
+		"connection_refused":         sursa.WithBaseURL(closed.URL),
+		"server_certificate_invalid": sursa.WithBaseURL(untrusted.URL),
+		"name_not_resolved":          dialFails(&net.DNSError{Err: "no such host", IsNotFound: true}),
+		"connection_failed":          dialFails(errors.New("no route to host")),
+	} {
+		spans := tracetest.NewInMemoryExporter()
+		opts := sursaotel.Options(sdktrace.NewTracerProvider(sdktrace.WithSyncer(spans)), nil)
+		client, err := sursa.NewClient(append(opts, sursa.WithAPIKey("any-key-will-do"), sursa.WithBaseURL(closed.URL), opt)...)
+		if err != nil {
+			t.Fatal(err)
+		}
+		_, _ = client.Cards.Get(t.Context(), "card_7", once())
+		span := spans.GetSpans()[0]
+		has(t, text(span.Attributes...), "error.type="+want)
+		has(t, text(span.Events[0].Attributes...), "error.type="+want)
 	}
 }
 

@@ -27,6 +27,7 @@ type rig struct {
 	*sursatest.Server
 	client    *sursa.Client
 	create    func(context.Context, ...sursa.CallOption) error // by the client, or through a Transport
+	transport *sursa.Transport
 	aboveHTTP bool
 	spans     *tracetest.InMemoryExporter
 	started   *startRecorder
@@ -69,6 +70,7 @@ func newRig(t *testing.T, aboveHTTP, tracked bool) rig {
 	if err != nil {
 		t.Fatal(err)
 	}
+	r.transport = transport
 	r.create = func(ctx context.Context, opts ...sursa.CallOption) error {
 		if !tracked {
 			_, err := r.client.Cards.CreateText(ctx, sursa.CreateTextCardRequest{Title: "A"}, opts...)
@@ -147,7 +149,7 @@ func TestCallThatSendsNothingHasItsServer(t *testing.T) {
 }
 
 func TestErrorTypeIsThatOfTheLastFailure(t *testing.T) {
-	for want, last := range map[string]sursatest.Fault{"timeout": {Hold: time.Hour}, "_OTHER": {}} {
+	for want, last := range map[string]sursatest.Fault{"timeout": {Hold: time.Hour}, "connection_lost": {}} {
 		inEverySetUp(t, func(t *testing.T, r rig) {
 			r.Inject(sursatest.Fault{Status: 429})
 			r.Inject(last)
@@ -176,6 +178,34 @@ func TestClosedChatIsNoAlarm(t *testing.T) {
 			t.Errorf("calls and unknown outcomes = %s, want 2 0", got)
 		}
 	})
+}
+
+func TestSpanHasNoAPIKeyFromThePath(t *testing.T) {
+	const apiKey = "123456:a-secret-token"
+	for _, fault := range []sursatest.Fault{{}, {Status: 503}} {
+		synctest.Test(t, func(t *testing.T) {
+			r := newRig(t, false, false)
+			fault.Times = 2
+			r.Inject(fault)
+			client, err := r.client.With(sursa.WithAPIKey(apiKey))
+			if err != nil {
+				t.Fatal(err)
+			}
+			_ = client.Do(t.Context(), "POST", "/v1/bot"+apiKey+"/send", nil, nil, once())
+			req, _ := http.NewRequestWithContext(t.Context(), "POST", r.URL+"/v1/bot"+apiKey+"/send", nil)
+			req.Header.Set("Authorization", "Bearer "+apiKey)
+			if resp, err := r.transport.RoundTrip(req); err == nil {
+				_ = resp.Body.Close()
+			}
+			if n := len(r.spans.GetSpans()); n != 2 {
+				t.Fatalf("%d spans, want 2", n)
+			}
+			for _, span := range r.spans.GetSpans() {
+				has(t, text(span.Attributes...), "url.full=http://sursa.test/v1/bot", "/send")
+				lacks(t, span.Name+span.Status.Description+text(span.Attributes...)+text(span.Events[0].Attributes...), "a-secret-token")
+			}
+		})
+	}
 }
 
 func TestSpanHasNoExcerptOfABody(t *testing.T) {

@@ -11,7 +11,13 @@
 //	sursa.client.wait.duration     histogram, s   each wait, by sursa.wait.reason: retry or pacing
 //	sursa.client.attempts          counter
 //	sursa.client.replays           counter        attempts that got a saved answer
-//	sursa.client.unknown_outcomes  counter        failed calls whose write may have happened; never a chat
+//	sursa.client.unknown_outcomes  counter        failed calls whose write may have happened
+//
+// The last counts neither a chat, nor a DELETE with no idempotency key that is answered 404.
+//
+// The error.type of a failure is its HTTP status, or one of timeout, name_not_resolved,
+// server_certificate_invalid, connection_refused, connection_failed, connection_lost, invalid_argument,
+// unexpected_response, key_expired, key_scope_changed, request_changed and _OTHER.
 //
 // A failed call has the attributes sursa.outcome and sursa.retryable, on its span and
 // in its metrics. They hold what [sursa.OutcomeOf] and [sursa.IsRetryable] say of its error.
@@ -26,6 +32,7 @@ package sursaotel
 import (
 	"context"
 	"errors"
+	"net/http"
 	"strconv"
 	"strings"
 	"time"
@@ -33,7 +40,7 @@ import (
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/metric"
 	metricnoop "go.opentelemetry.io/otel/metric/noop"
-	semconv "go.opentelemetry.io/otel/semconv/v1.37.0"
+	semconv "go.opentelemetry.io/otel/semconv/v1.38.0"
 	"go.opentelemetry.io/otel/trace"
 	tracenoop "go.opentelemetry.io/otel/trace/noop"
 
@@ -106,7 +113,10 @@ func (o *observer) call(ctx context.Context, call sursa.Call) (context.Context, 
 		default:
 			open.span.SetStatus(codes.Error, description(err))
 		}
-		o.recordCall(ctx, time.Since(start), needsChecking(call, err), labels)
+		o.recordCall(ctx, time.Since(start), needsChecking(call, open.last, err), labels)
+		if resp.Attempts > 1 {
+			open.span.SetAttributes(semconv.HTTPRequestResendCount(resp.Attempts - 1))
+		}
 		open.span.SetAttributes(append(labels, attemptsKey.Int(resp.Attempts), replayedKey.Bool(resp.Replayed),
 			requestIDKey.String(resp.RequestID), idempotencyKey.String(resp.IdempotencyKey))...)
 		open.span.End()
@@ -139,10 +149,12 @@ func isRelayedRedirect(call sursa.Call, status int, err error) bool {
 // isCancelledByCaller can trust the error, since the SDK hides a cancellation that comes from a transport below.
 func isCancelledByCaller(err error) bool { return errors.Is(err, context.Canceled) }
 
-// needsChecking reports a write that may have happened. A chat leaves nothing to check, however it ends.
-func needsChecking(call sursa.Call, err error) bool {
+// needsChecking reports a write that may have happened. A chat leaves nothing to check, however it
+// ends, and nor does deleting what is not there.
+func needsChecking(call sursa.Call, last sursa.Attempt, err error) bool {
 	isChat := call.Operation == "Chat.Stream" || call.Operation == "Chat.Ask"
-	return sursa.OutcomeOf(err) == sursa.OutcomeUnknown && !isChat
+	isGone := call.Method == http.MethodDelete && last.IdempotencyKey == "" && last.StatusCode == http.StatusNotFound
+	return sursa.OutcomeOf(err) == sursa.OutcomeUnknown && !isChat && !isGone
 }
 
 // description is the error's text without any excerpt of a reply's body, which may hold users' data.
