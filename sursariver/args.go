@@ -40,8 +40,8 @@ type Args struct {
 	Method string `json:"method"`
 	Path   string `json:"path"`
 	// Key is the idempotency key. NewArgs makes a random one. Replace it with a
-	// derived key if the same write may be queued twice. If the body carries the
-	// key, this must be that key.
+	// derived key if the same write may be queued twice, which protects it only on
+	// a route that takes a key. If the body carries the key, this must be that key.
 	Key string `json:"key"`
 	// Body may be empty. It is stored as base64, since a jsonb column would reorder
 	// the keys of JSON, and the server would take that for another request.

@@ -24,7 +24,8 @@ func UpdateCard(ref, id string, req sursa.UpdateCardRequest) (Args, error) {
 }
 
 // DeleteCard returns a job that does what [sursa.CardService.Delete] does. If the
-// card is already gone, the job ends with an error that matches [sursa.ErrNotFound].
+// API answers 404, the job ends at once with an error that matches [sursa.ErrNotFound]. Its
+// outcome is unknown, since an earlier send may have deleted the card, or the API key may not see it.
 func DeleteCard(ref, id string) (Args, error) {
 	return argsFor(ref, queued.DeleteCard(id), nil)
 }

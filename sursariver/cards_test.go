@@ -88,7 +88,7 @@ func TestEmpty200CompletesNoCard(t *testing.T) {
 		r.ended(nil, sursa.OutcomeApplied, 1, 1)
 
 		r = newRig(t, db, card(t, "the same path, at another API"), 0)
-		r.run("completed", append(answering(t, 200, ""), sursa.WithProtocol(sursa.Protocol{}))...)
+		r.run("completed", append(answering(t, 200, ""), sursa.WithProtocol(protocols.NoKeys("")))...)
 	})
 }
 

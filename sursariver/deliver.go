@@ -74,21 +74,31 @@ func (r *run[TTx]) send(ctx context.Context, client *sursa.Client) (queued.Endin
 	}
 	limitResends()
 
-	resume := sursa.WithIdempotencyKey(r.job.Args.Key)
-	if r.record.wasSent() {
-		resume = sursa.WithReceipt(r.record.receipt(r.job.Args.Key))
-	}
-	return queued.Send(ctx, client, r.job.Args.write(), r.confirm, resume,
+	var lastFailure error
+	ending, err := queued.Send(ctx, client, r.job.Args.write(), r.confirm,
+		sursa.WithReceipt(r.record.receipt(r.job.Args.Key)),
 		sursa.WithReceiptHook(r.saveReceipt),
 		sursa.WithResponseInto(&r.response),
 		sursa.WithAttemptHook(func(_ context.Context, a sursa.Attempt) {
-			if a.WillRetry {
+			if lastFailure = a.Err; a.WillRetry {
 				limitResends()
 			}
 		}))
+	if e, ok := errors.AsType[*sursa.CallError](err); ok && errors.Is(err, errOtherKey) {
+		// After an attempt the other key is a successor, and the job ends with the refusal that was replayed.
+		e.Err, e.Receipt.Key = cmp.Or(lastFailure, errOtherKey), r.job.Args.Key
+	}
+	return ending, err
 }
 
+var errOtherKey = fmt.Errorf("%w: Args.Key must not be empty, and must be the idempotency key that the request carries, if it has one", sursa.ErrInvalidArgument)
+
+// saveReceipt lets a job be sent under its own key only, so the record need not hold one. Getting past a
+// replayed refusal is left to Redrive: if a run took a successor too, two jobs that share a key could both write.
 func (r *run[TTx]) saveReceipt(ctx context.Context, receipt sursa.Receipt) error {
+	if receipt.Key != "" && receipt.Key != r.job.Args.Key {
+		return errOtherKey
+	}
 	r.record.FirstSent, r.record.KeyScope, r.record.Keyed = receipt.FirstSent, receipt.KeyScope, new(receipt.Key != "")
 	return r.save(ctx)
 }

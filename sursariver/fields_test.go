@@ -38,6 +38,7 @@ func TestEveryFieldOfAnUnsentJobsErrorIsFilledIn(t *testing.T) {
 		r.ended(sursa.ErrKeyExpired, sursa.OutcomeUnknown, 0, 0)
 		e, _ := errors.AsType[*sursa.CallError](r.results[0].Err)
 		e.Attempts, e.Outcome, e.Retryable = 1, sursa.OutcomeApplied, true // these are rightly zero
+		e.Receipt.Request = "none is stored, since a job's request cannot change"
 		expect.AllFieldsSet(t, *e)
 	})
 }

@@ -85,9 +85,10 @@ func (row storedRow) restore(t *testing.T, db database) *rig {
 
 func TestRowsOfTheFirstReleaseFinishCorrectly(t *testing.T) {
 	// The rows grow older, so their key must not.
+	const century = 100 * 365 * 24 * time.Hour
 	p := sursa.DefaultProtocol()
-	p.KeyLifetime = 0
-	ageless, century := sursa.WithProtocol(p), 100*365*24*time.Hour
+	p.KeyLifetime = century
+	ageless := sursa.WithProtocol(p)
 
 	onEachDatabase(t, func(t *testing.T, _ string, db database) {
 		var rows map[string]storedRow

@@ -51,8 +51,9 @@ func TestOnlyTheAPIsOwn4xxEndsAJob(t *testing.T) {
 		r = newRig(t, db, card(t, "under a protocol with no codes"), 0)
 		r.server.Inject(sursatest.Fault{Gateway: true, Status: 404})
 		r.server.Inject(sursatest.Fault{Status: 404})
-		r.run("failed", sursa.WithProtocol(sursa.Protocol{})) // a page is a gateway's under any protocol
-		r.run("cancelled", sursa.WithProtocol(sursa.Protocol{}))
+		noCodes := sursa.WithProtocol(sursa.Protocol{KeyHeader: "Idempotency-Key"})
+		r.run("failed", noCodes) // a page is a gateway's under any protocol
+		r.run("cancelled", noCodes)
 
 		for _, status := range []int{400, 422} {
 			r = newRig(t, db, upsert(t, "a", "A"), 0)

@@ -2,6 +2,7 @@ package sursariver_test
 
 import (
 	"encoding/json"
+	"errors"
 	"testing"
 
 	"github.com/sursa-go/sursa"
@@ -46,6 +47,30 @@ func TestTwoRedrivenJobsWithOneKeyMakeOneCard(t *testing.T) {
 			r.run("completed")
 		}
 		expect.Equal(t, "redriven jobs", len(failed), 2)
+		expect.Equal(t, "cards", len(r.server.Cards()), 1)
+	})
+}
+
+// A run that got past the refusal under a key of its own would make a card beside that of the redriven job.
+func TestOnlyRedriveGetsPastAReplayedRefusal(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, _ string, db database) {
+		args := card(t, "A")
+		r := newRig(t, db, args, 0)
+		r.server.SetCardLimit(0)
+		r.run("cancelled")
+		r.server.SetCardLimit(-1)
+
+		db.insertInTx(t, true, args)
+		r.results = nil
+		r.run("cancelled")
+		r.ended(sursa.ErrPaymentRequired, sursa.OutcomeNotApplied, 2, 0)
+		expect.Contains(t, r.results[0].Err.Error(), "CreateText: 402")
+		expect.Equal(t, "a bad argument", errors.Is(r.results[0].Err, sursa.ErrInvalidArgument), false)
+
+		for _, job := range db.failed(t) {
+			r.id = must(db.redrive(t, job.ID))(t).ID
+			r.run("completed")
+		}
 		expect.Equal(t, "cards", len(r.server.Cards()), 1)
 	})
 }

@@ -68,8 +68,9 @@ func newUpgrade(t *testing.T, db database) *upgrade {
 	}
 
 	// The rows grow older, so their keys must not.
+	const century = 100 * 365 * 24 * time.Hour
 	ageless := sursa.DefaultProtocol()
-	ageless.KeyLifetime = 0
+	ageless.KeyLifetime = century
 	for _, account := range []string{"acme", "globex"} {
 		u.tenant(account)
 		u.clients[account] = u.server.Client(once(), sursa.WithProtocol(ageless), sursa.WithAPIKey("key-of-"+account))
@@ -81,7 +82,7 @@ func newUpgrade(t *testing.T, db database) *upgrade {
 	}
 
 	u.queue = db.newQueue(t, river.Config{}, settings{
-		MaxResendAge: 100 * 365 * 24 * time.Hour,
+		MaxResendAge: century,
 		ClientFor: func(_ context.Context, args sursariver.Args) (*sursa.Client, error) {
 			return u.clients[args.Account], nil
 		},

@@ -35,10 +35,11 @@ type Result struct {
 //
 // A job ends when it succeeds, when the API itself answers with a 4xx, when a
 // 400 or a 422 has a JSON body, when its idempotency key has expired, or after
-// its last run. A job for one of Sursa's card routes has the outcome of the
-// typed method.
+// its last run. It also ends if it may have been applied, has no key and is not
+// [sursa.Protocol.Repeatable]. A job for one of Sursa's card routes has the
+// outcome of the typed method.
 //
-// It runs again after a retryable error. It also runs again after an error that
+// Otherwise it runs again after a retryable error. It also runs again after an error that
 // an operator can fix: a 401, a redirect, a gateway's page, a bad certificate
 // or [ErrAPIKeyChanged].
 //
@@ -55,8 +56,8 @@ type Worker[TTx any] struct {
 	ClientFor func(context.Context, Args) (*sursa.Client, error)
 	// MaxResendAge limits how long a job with an idempotency key is retried,
 	// counted from the first send that may have been applied. After that, the
-	// job ends with [sursa.ErrKeyExpired]. Keep it below the time for which the
-	// server remembers a key. The default is 23 hours.
+	// job ends with [sursa.ErrKeyExpired]. The default is 23 hours. A shorter
+	// [sursa.Protocol.KeyLifetime] ends the job sooner.
 	MaxResendAge time.Duration
 	// OnResult is called when a job ends. It must be safe to call twice,
 	// because the job runs again if OnResult fails or the process dies, as long

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -19,6 +20,7 @@ import (
 
 	"github.com/sursa-go/sursa"
 	"github.com/sursa-go/sursa/internal/expect"
+	"github.com/sursa-go/sursa/protocols"
 	"github.com/sursa-go/sursa/surfais"
 	"github.com/sursa-go/sursa/surfais/surfaistest"
 	"github.com/sursa-go/sursa/sursariver"
@@ -230,14 +232,41 @@ func TestProxyPageCompletesNoJob(t *testing.T) {
 	})
 }
 
-func TestDeleteThatWorkedCompletes(t *testing.T) {
+func TestDeleteThatFindsNothingEndsAtOnce(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, _ string, db database) {
 		r := newRig(t, db, must(sursariver.NewArgs("ref", "DELETE", "/v1/cards/card_000000001", nil))(t), 0)
 		must(r.server.Client().Cards.CreateText(t.Context(), sursa.CreateTextCardRequest{Title: "A"}))(t)
 		r.server.Inject(sursatest.Fault{AfterApply: true})
 		r.run("failed")
-		r.run("completed")
-		r.ended(nil, sursa.OutcomeApplied, 3, 0)
+		r.run("cancelled")
+		r.ended(sursa.ErrNotFound, sursa.OutcomeUnknown, 3, 0)
+
+		r = newRig(t, db, must(sursariver.DeleteCard("ref", "card_000000001"))(t), 0)
+		r.run("failed", answering(t, 404, "<html>No such site</html>")...) // a gateway's, which an operator can fix
+		r.run("cancelled")
+		r.ended(sursa.ErrNotFound, sursa.OutcomeUnknown, 1, 0)
+	})
+}
+
+func TestUnkeyedJobBehindAGatewayThatRefusesTheReplyWritesOnce(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, _ string, db database) {
+		for _, method := range []string{"POST", "PUT"} {
+			var writes atomic.Int32
+			gateway := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+				writes.Add(1)
+				w.WriteHeader(http.StatusForbidden)
+				_, _ = io.WriteString(w, "<html>The reply is too large</html>")
+			}))
+			defer gateway.Close()
+			opts := []sursa.ClientOption{sursa.WithProtocol(protocols.NoKeys("")), sursa.WithBaseURL(gateway.URL), sursa.WithHTTPClient(gateway.Client())}
+			r := newRig(t, db, must(sursariver.NewArgs("ref", method, "/orders", nil))(t), 0)
+			r.run("cancelled", opts...)
+			r.ended(sursa.ErrForbidden, sursa.OutcomeUnknown, 0, 0)
+
+			r.id = must(db.redrive(t, r.id))(t).ID
+			expect.Equal(t, "outcome after Redrive", sursariver.StatusOf(r.run("cancelled", opts...)).Outcome, sursa.OutcomeUnknown)
+			expect.Equal(t, method+" writes", writes.Load(), 1)
+		}
 	})
 }
 
