@@ -45,8 +45,9 @@
 //   - A network error, an attempt that times out and a reply that is cut off are
 //     retried with backoff. The first wait is 1 s, and it doubles up to 60 s. Each
 //     wait varies at random by up to 20 %.
-//   - A 2xx that is an HTML page, lacks the [Protocol.Mark] or is not JSON where JSON is expected, is retried
-//     in the same way. So is a 408, 421 or 425 that comes from a gateway.
+//   - A 2xx that is an HTML page, or is not JSON where JSON is expected, is retried in the
+//     same way. So is a write's 200 that has neither the [Protocol.Mark] nor its value, and
+//     a 408, 421 or 425 that comes from a gateway.
 //   - A 429 or a 5xx is retried after its Retry-After, never sooner and up to 20 %
 //     later. If that header is missing, zero, in the past or unreadable, the call
 //     uses backoff.

@@ -102,7 +102,8 @@ var (
 	// ErrKeyExpired means that the write may have happened, and the server is
 	// about to forget its idempotency key. Another attempt could repeat the
 	// write, so none is made. A key counts as expired after 23/24 of its
-	// lifetime, which at Sursa is 23 hours after the first attempt.
+	// lifetime, which at Sursa is 23 hours after the first attempt. Neither this error
+	// nor the next stops a write that the protocol calls Repeatable.
 	ErrKeyExpired = write.ErrKeyExpired
 	// ErrKeyScopeChanged means that a [Receipt] is for a write that may have
 	// happened under another API key, [Route] Account or address. Its

@@ -48,7 +48,8 @@ type Protocol struct {
 	// retry there repeats the write.
 	Keyed func(method, path string) bool
 	// KeyLifetime is how long the server remembers a key. The default is
-	// 5 minutes, the shortest that a vendor publishes.
+	// 5 minutes, the shortest that a vendor publishes. A write in doubt is not sent
+	// again after that, unless it is Repeatable.
 	KeyLifetime time.Duration
 
 	// Repeatable reports whether sending a request twice does no more than sending it
@@ -159,7 +160,7 @@ const (
 	ActionWait = Action(judge.ActionWait)
 	// ActionRetryNewKey is for a reply that proves that nothing was done, but
 	// that the server has saved under the key. A retry with the same key would
-	// only get that reply again.
+	// only get that reply again. The proof needs no Atomic.
 	//
 	// The retry uses a successor key, DeriveIdempotencyKey("successor", key). A
 	// restarted job therefore tries the same keys in the same order, and makes

@@ -116,7 +116,8 @@ func (t *Transport) CloseIdleConnections() {
 //
 // An error reply, and a JSON or XML reply of up to 1 MiB, are read during the
 // attempt, so they are retried if they are cut off. Any other reply is passed
-// on as it arrives, and so is a read's that is still arriving after a second. The attempt timeout then no longer applies, and the call's
+// on as it arrives, and so is a read's that is still arriving after a second. It is then
+// not retried, the attempt timeout no longer applies, and the call's
 // hooks end when the body is closed or read to its end. A protocol can change
 // which replies are read, with [Protocol.Failed] and [Route.Stream].
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {

@@ -21,7 +21,7 @@ type WebhookEndpointService struct{ client *Client }
 
 // RotateSecret replaces an endpoint's secret. Surfais shows the new secret only
 // in this reply, but every request with the same idempotency key gets the same
-// secret. A receipt can fetch that reply again for 10 minutes, and then gives
+// secret. If the call fails, its receipt can fetch that reply for 10 minutes, and then gives
 // [sursa.ErrKeyExpired].
 func (s *WebhookEndpointService) RotateSecret(ctx context.Context, endpointID string, opts ...sursa.CallOption) (*RotatedSecret, error) {
 	return fetch(ctx, clientOf(s), routes.RotateSecret(endpointID), nil, checkSecret, opts)
