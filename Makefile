@@ -27,10 +27,13 @@ race:
 contract: tools/node_modules ## Check every typed method against gen/openapi.yaml, with Prism. Needs Node.
 	go test -count=1 -tags contract ./gen
 
-# The tests run moto, a mock of AWS, from here. To use your own, set MOTO_SERVER to its absolute path.
-MOTO         := .cache/moto
-MOTO_VERSION := 5.1.22
-interop: $(foreach s,express nest stripe workos,interop/$(s)/node_modules) $(if $(MOTO_SERVER),,$(MOTO)/bin/moto_server) ## Count what servers that others wrote have stored, under faults. Needs Node, and micromamba or Python.
+# The tests run moto (a mock of AWS), Consul and Gitea from .cache. To use your own, set MOTO_SERVER, CONSUL or GITEA to its absolute path.
+MOTO           := .cache/moto
+MOTO_VERSION   := 5.1.22
+CONSUL_VERSION := 1.7.3
+GITEA_VERSION  := 1.25.5
+INTEROP_SERVERS := $(if $(MOTO_SERVER),,$(MOTO)/bin/moto_server) $(if $(CONSUL),,.cache/consul/bin/consul) $(if $(GITEA),,.cache/gitea/bin/gitea)
+interop: $(foreach s,express nest stripe workos,interop/$(s)/node_modules) $(INTEROP_SERVERS) ## Count what servers that others wrote have stored, under faults. Needs Node, git and micromamba.
 	cd interop && go test -count=1 -v ./...
 
 $(MOTO)/bin/moto_server:
@@ -40,6 +43,19 @@ $(MOTO)/bin/moto_server:
 	else \
 		python3 -m venv $(MOTO) && $(MOTO)/bin/pip install -q 'moto[server]==$(MOTO_VERSION)'; \
 	fi
+
+# $(call conda,name,version) installs a program that needs nothing else from conda-forge.
+define conda
+@command -v micromamba >/dev/null || { echo "Install micromamba, or set CONSUL and GITEA to the absolute paths of your own." >&2; exit 1; }
+rm -rf .cache/$(1)
+micromamba create -y -q --no-deps -p "$(CURDIR)/.cache/$(1)" -c conda-forge $(1)=$(2)
+endef
+
+.cache/consul/bin/consul:
+	$(call conda,consul,$(CONSUL_VERSION))
+
+.cache/gitea/bin/gitea:
+	$(call conda,gitea,$(GITEA_VERSION))
 
 gateways: ## Count duplicates and false outcomes behind real proxies. Needs nginx, HAProxy, Caddy, Squid and Varnish.
 	cd interop && go test -count=1 -v -parallel 4 -tags gateways ./gateways
