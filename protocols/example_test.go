@@ -26,6 +26,18 @@ func ExampleNoKeys() {
 	// Output: unknown after 1 attempt
 }
 
+func ExampleRoutes() {
+	repeatable, err := protocols.Routes("PUT /v1/users/{id}", "DELETE /v1/users/{id}")
+	if err != nil {
+		log.Panic(err)
+	}
+	p := protocols.NoKeys("https://api.example.com")
+	p.Repeatable = repeatable
+
+	fmt.Println(p.Repeatable("PUT", "/v1/users/7"), p.Repeatable("PUT", "/v1/tokens"))
+	// Output: true false
+}
+
 func ExampleGraphQL() {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		_, _ = io.WriteString(w, `{"errors":[{"message":"context deadline exceeded"}]}`)
