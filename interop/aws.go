@@ -7,19 +7,23 @@ import (
 	"strings"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+
 	"github.com/sursa-go/sursa"
 	"github.com/sursa-go/sursa/protocols"
 )
 
 // AWS is a protocol for a few operations of Secrets Manager, SQS and EFS. Any
-// other POST is taken for a write with no key, which is the safe guess.
+// other write is taken to have no key, which is the safe guess, and none is
+// Repeatable. Atomic is left out, since it would have to hold for every operation.
+// The Mark is these services' request ID. S3's is X-Amz-Request-Id.
 //
 // The account is any lasting name for your AWS account. It takes the place of
 // the signature, which changes with each request, and of the access key ID,
 // which changes whenever temporary credentials are renewed.
 func AWS(endpoint, account string) sursa.Protocol {
 	p := protocols.NoKeys(endpoint)
-	p.RequestIDHeader = "X-Amzn-Requestid"
+	p.RequestIDHeader, p.Mark = "X-Amzn-Requestid", "X-Amzn-Requestid"
 	p.KeyLifetime = 5 * time.Minute // SQS forgets a key soonest
 	p.Describe = func(req *http.Request, body []byte) sursa.Route {
 		var in struct{ ClientRequestToken, CreationToken, MessageDeduplicationID, QueueURL string }
@@ -49,10 +53,13 @@ func AWS(endpoint, account string) sursa.Protocol {
 	}
 	p.Classify = func(e *sursa.APIError) sursa.Action {
 		switch e.Code {
-		case "ThrottlingException", "RequestThrottled": // these come as a 400
-			return sursa.ActionThrottle
 		case "FileSystemAlreadyExists": // the conflict is about our own token
 			return sursa.ActionApplied
+		case "TransactionInProgressException": // the AWS SDK lists it as throttling, but a request with our token is running
+			return sursa.ActionWait
+		}
+		if _, ok := retry.DefaultThrottleErrorCodes[string(e.Code)]; ok { // most come as a 400
+			return sursa.ActionThrottle
 		}
 		return sursa.ActionDefault
 	}

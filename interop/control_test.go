@@ -47,7 +47,11 @@ func onNoKeys() application {
 	}
 }
 
-func inTrack() application { return application{connect: onNoKeys().connect, write: tracked} }
+func inTrack() application {
+	app := onNoKeys()
+	app.write = func(ctx context.Context, send func(context.Context) error) sursa.Outcome { return tracked(ctx, send) }
+	return app
+}
 
 // besideControl runs a row on plain net/http, on a Transport, and inside Track too.
 func besideControl(t *testing.T, want, wantControl tally, row func(application) tally) {

@@ -23,6 +23,7 @@ func Fiber() sursa.Protocol {
 // Express is express-idempotency with its defaults. Its errors are HTML.
 func Express() sursa.Protocol {
 	return sursa.Protocol{
+		KeyHeader: "Idempotency-Key",
 		Classify: func(e *sursa.APIError) sursa.Action {
 			switch e.StatusCode {
 			case http.StatusConflict:

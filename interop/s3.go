@@ -16,8 +16,9 @@ import (
 // a Transport. The lag is the longest that a request can take to reach S3 and
 // be stored.
 //
-// After a lost reply the retry gets a 412, whether our write or a rival's came
-// first. A mark in the object's metadata tells them apart.
+// After a lost reply the object exists, whether our write or a rival's came
+// first. A mark in its metadata tells them apart. The PUT is conditional, so the
+// protocol may call it Repeatable, which has it retried if it never arrived.
 func PutIfAbsent(ctx context.Context, client *s3.Client, bucket, key string, body []byte, lag time.Duration) error {
 	mark := sursa.NewIdempotencyKey()
 	err := sursa.Track(ctx, func(ctx context.Context) error {

@@ -80,7 +80,13 @@ func contest(t *testing.T, writes int, config func(url string) aws.Config, put f
 
 func TestSettleTellsOurPutFromARivals(t *testing.T) {
 	const writes, rivalFirst, neverArrive = 40, 20, 4
-	transport := func(url string) aws.Config { return awsConfig(url, patientClient(t, protocols.NoKeys(url))) }
+	conditionalPuts, err := protocols.Routes("PUT /" + bucket + "/{key}")
+	noError(t, err)
+	transport := func(url string) aws.Config {
+		p := protocols.NoKeys(url)
+		p.Repeatable = conditionalPuts // each has If-None-Match
+		return awsConfig(url, patientClient(t, p))
+	}
 	ours := contest(t, writes, transport, func(client *s3.Client, key, body string) sursa.Outcome {
 		return sursa.OutcomeOf(interop.PutIfAbsent(t.Context(), client, bucket, key, []byte(body), time.Second))
 	})

@@ -25,6 +25,7 @@ import (
 func stripeBackends(address string) (*stripe.Backends, error) {
 	v1, v2 := protocols.Stripe(), protocols.Stripe()
 	v2.PathPrefix, v2.KeyMethods, v2.KeyLifetime = "/v2", []string{"POST", "DELETE"}, 30*24*time.Hour
+	v2.Atomic = false // a v2 request that fails may keep part of its work
 	client := &http.Client{Transport: sursa.NewPooledTransport()}
 	for _, p := range []sursa.Protocol{v1, v2} { // each passes the other's requests on
 		transport, err := sursa.NewTransport(p, sursa.WithBaseURL(address), sursa.WithHTTPClient(client), sursa.WithAttemptTimeout(80*time.Second))
@@ -39,6 +40,9 @@ func stripeBackends(address string) (*stripe.Backends, error) {
 }
 
 func chargeOrder(ctx context.Context, client *stripe.Client, order *storedOrder) (charge *stripe.Charge, err error) {
+	if order.receipt.Key == "" { // the SDK cannot know that a key of stripe-go's is new
+		order.receipt = sursa.Receipt{Key: sursa.NewIdempotencyKey()}
+	}
 	err = sursa.Track(ctx, func(ctx context.Context) (err error) {
 		charge, err = client.V1Charges.Create(ctx, order.params)
 		return err
@@ -87,6 +91,7 @@ func TestStripeRecipeRetriesAV2CallUnderItsKey(t *testing.T) {
 			panic(http.ErrAbortHandler)
 		}
 		w.Header().Set("Content-Type", "application/json")
+		w.Header().Set("Request-Id", "req_1")
 		_, _ = io.WriteString(w, `{"id":"ed_1"}`)
 	}))
 	defer server.Close()
@@ -98,6 +103,25 @@ func TestStripeRecipeRetriesAV2CallUnderItsKey(t *testing.T) {
 	expect.Equal(t, "keys", <-keys+<-keys, "kk")
 }
 
+func TestStripeRecipeTrustsOnlyAV1RefusalToHaveSavedNothing(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		w.Header().Set("Request-Id", "req_1")
+		w.WriteHeader(http.StatusBadRequest)
+		_, _ = io.WriteString(w, `{"error":{"type":"invalid_request_error","code":"invalid_fields","message":"no"}}`)
+	}))
+	defer server.Close()
+	client := newStripeClient(t, server.URL)
+	_, err := chargeOrder(t.Context(), client, &storedOrder{params: chargeParams("refused", "tok_visa")})
+	expect.Equal(t, "outcome in v1", sursa.OutcomeOf(err), sursa.OutcomeNotApplied)
+	err = sursa.Track(t.Context(), func(ctx context.Context) error {
+		_, err := client.V2CoreEventDestinations.Create(ctx, &stripe.V2CoreEventDestinationCreateParams{Name: new("a")})
+		return err
+	})
+	expect.Equal(t, "status in v2", expect.As[*sursa.APIError](t, err).StatusCode, http.StatusBadRequest)
+	expect.Equal(t, "outcome in v2", sursa.OutcomeOf(err), sursa.OutcomeUnknown)
+}
+
 func TestStripeRecipeSurvivesACrashBetweenTwoRuns(t *testing.T) {
 	addr, stored := stripeMock(0).start(t)
 	live, onDisk := &storedOrder{params: chargeParams("paid", "tok_visa")}, make(chan storedOrder, 1)
@@ -105,7 +129,7 @@ func TestStripeRecipeSurvivesACrashBetweenTwoRuns(t *testing.T) {
 	mock := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: addr})
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if refusing.Load() {
-			w.WriteHeader(http.StatusForbidden)
+			w.WriteHeader(http.StatusUnauthorized)
 			return
 		}
 		mock.ServeHTTP(w, r)

@@ -9,6 +9,7 @@ import (
 	"github.com/stripe/stripe-go/v85"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/protocols"
 )
 
@@ -31,6 +32,7 @@ func chargeParams(description, token string) *stripe.ChargeCreateParams {
 func stripeMock(retries int64) counterpart {
 	return counterpart{
 		protocol: protocols.Stripe(),
+		ownKeys:  true,
 		start: func(t *testing.T) (string, func() []string) {
 			addr := startNode(t, "stripe/server.js")[0]
 			return addr, func() (refs []string) {
@@ -49,6 +51,13 @@ func stripeMock(retries int64) counterpart {
 			}
 		},
 	}
+}
+
+// An earlier process may have made the write under that key, for all that the SDK can tell.
+func TestThrottledWriteIsUnknownUnderStripeGosOwnKey(t *testing.T) {
+	c := stripeMock(0)
+	c.ownKeys = false
+	expect.Equal(t, "with the Transport", c.run(t, 1, func(int, int) fault { return throttled }, true), tally{unknown: 1})
 }
 
 func TestStripeErrorsKeepTheirTypeAndGainAnOutcome(t *testing.T) {

@@ -18,6 +18,8 @@ type counterpart struct {
 	start func(*testing.T) (addr string, stored func() []string)
 	// connect returns the client's call that creates an object.
 	connect func(t *testing.T, url string, via *http.Client) create
+	// ownKeys says that the client makes keys, so the application gives Track one that is known to be new.
+	ownKeys bool
 	// lookup, if it is set, lets the application settle a write whose outcome is unknown.
 	lookup func(url string, via *http.Client, write int) sursa.Lookup
 }
@@ -53,6 +55,8 @@ func (c counterpart) run(t *testing.T, writes int, plan faultPlan, withTransport
 			switch {
 			case !withTransport:
 				told[i] = untracked(t.Context(), write)
+			case c.ownKeys:
+				told[i] = tracked(t.Context(), write, sursa.WithReceipt(sursa.Receipt{Key: sursa.NewIdempotencyKey()}))
 			case c.lookup == nil:
 				told[i] = tracked(t.Context(), write)
 			default:
@@ -83,8 +87,8 @@ func tallyOf(told []sursa.Outcome, stored []string) tally {
 	return total
 }
 
-func tracked(ctx context.Context, write func(context.Context) error) sursa.Outcome {
-	err := sursa.Track(ctx, write)
+func tracked(ctx context.Context, write func(context.Context) error, first ...sursa.CallOption) sursa.Outcome {
+	err := sursa.Track(ctx, write, first...)
 	if e, ok := errors.AsType[*sursa.CallError](err); ok && e.Retryable {
 		err = sursa.Track(ctx, write, sursa.WithReceipt(e.Receipt))
 	}
