@@ -25,6 +25,28 @@ func checkAdvice(r *run, c call) string {
 	return ""
 }
 
+// checkRemedy reads the text of an "unknown", which must name what the protocol could have stated.
+func checkRemedy(r *run, c call) string {
+	if c.byStatus || c.outcome != sursa.OutcomeUnknown || c.first == c.end {
+		return ""
+	}
+	isOnlyDoubt := proven(r.sends[c.since:c.end-1], false) == sursa.OutcomeNotApplied
+	var remedy string
+	switch last := r.sends[c.end-1]; {
+	case last.verdict.proof != nothing:
+	case last.reply.status == http.StatusOK && last.reply.unmarked && !last.reply.isPage:
+		remedy = markHeader
+	case last.verdict.sequel == again && r.write == creatingPut:
+		remedy = "Repeatable"
+	case isOnlyDoubt && last.reply.status == http.StatusBadRequest && last.reply.hasCode() && last.reply.action == sursa.ActionDefault:
+		remedy = "Atomic"
+	}
+	if remedy != "" && !strings.Contains(c.err.Error(), remedy) {
+		return "missing advice: the error should name " + remedy
+	}
+	return ""
+}
+
 // maySaveRefusal is asked only about a reply that proves "not applied". Such a 4xx is the API's unless it is a page.
 func maySaveRefusal(r reply) bool {
 	switch r.status {

@@ -38,9 +38,6 @@ func newApplication(t *testing.T, s setup) *application {
 	sdk, err := sursa.NewTransport(s.protocol(), opts...)
 	expect.NoError(t, err)
 	a.http = &http.Client{Transport: sdk}
-	if s.way == transport {
-		a.http.CheckRedirect = followOnlyWrites
-	}
 	a.client, err = sursa.NewClient(append(opts, sursa.WithProtocol(s.protocol()), sursa.WithAPIKey("sk_test_sequences"))...)
 	expect.NoError(t, err)
 	return a
@@ -48,8 +45,9 @@ func newApplication(t *testing.T, s setup) *application {
 
 // run sends the write until it is applied or its error is final. If that leaves it
 // unknown, it is sent once more to the honest server, which a receipt must make safe.
+// An application that insists or corrects also goes on after a final "not applied".
 func (a *application) run(sequence []step) *run {
-	r := &run{situation: situation{setup: a.setup}, sequence: sequence, server: server{saved: map[string]answer{}}}
+	r := &run{situation: situation{setup: a.setup}, sequence: sequence, server: server{saved: map[string]reply{}}}
 	a.network.run = r
 	defer func() { r.serveLate(time.Now().Add(lag)) }()
 
@@ -63,7 +61,7 @@ func (a *application) run(sequence []step) *run {
 		if a.recovery == settles {
 			c = a.settle(r)
 		}
-		if r.closed || c.outcome == sursa.OutcomeApplied || c.outcome == sursa.OutcomeNotApplied && !c.retryable {
+		if r.closed || c.outcome == sursa.OutcomeApplied || c.outcome == sursa.OutcomeNotApplied && !c.retryable && !a.persists() {
 			break
 		}
 		if e, ok := errors.AsType[*sursa.CallError](c.err); ok {
@@ -77,7 +75,10 @@ func (a *application) run(sequence []step) *run {
 		if a.way == transport && !harmless {
 			break
 		}
-		r.closed = !c.retryable
+		r.closed = c.outcome == sursa.OutcomeUnknown && !c.retryable
+		if a.recovery == corrects && !c.retryable {
+			r.revision++
+		}
 	}
 	return r
 }
@@ -91,12 +92,19 @@ func (a *application) attempt(r *run, receipt sursa.Receipt) call {
 	}
 	// To the SDK, a key that the application puts into a body by itself is a given one.
 	r.keyIsGiven = a.write == givenKey || receipt.Key != "" || a.write == bodyKey && !a.tracked()
+	r.hasReceipt = receipt != sursa.Receipt{} && a.way != transport
+	r.keyIsBare = r.keyIsGiven && !r.hasReceipt
 	r.saves = nil
 	first := len(r.sends)
 
 	c := a.call(ctx, r, receipt)
 	c.first, c.end, c.since = first, len(r.sends), r.settled
 	c.given, c.saves = receipt, r.saves
+	c.changed = first > 0 && r.sends[first-1].revision != r.revision
+	if !r.hasReceipt {
+		r.keyInDoubt = r.keyIsBare && !rulesOutEarlierWrite(r.sends[first:], r.setup)
+	}
+	c.keyInDoubt = r.keyInDoubt
 	c.wasDone = r.server.done
 	c.crashed = ctx.Err() != nil
 	r.calls = append(r.calls, c)

@@ -13,7 +13,7 @@ func audit(r *run) string {
 	if n := writes(r.sends); n > 1 && r.write != unkeyedPut { // a second PUT changes nothing
 		return fmt.Sprintf("duplicate: the write was made %d times", n)
 	}
-	for _, check := range []func(*run, call) string{checkTruth, checkProof, checkRetries, checkAdvice, checkHook, checkSettle} {
+	for _, check := range []func(*run, call) string{checkTruth, checkProof, checkRetries, checkChange, checkAdvice, checkRemedy, checkHook, checkSettle} {
 		for i, c := range r.calls {
 			if c.crashed {
 				continue
@@ -23,13 +23,8 @@ func audit(r *run) string {
 			}
 		}
 	}
-	for i := range r.sends {
-		if hasKey := r.sends[i].key != ""; hasKey != r.keyed() {
-			return fmt.Sprintf("wrong key: it should be %t that send %d has one", r.keyed(), i+1)
-		}
-		if r.sends[i].hasKeyHeader && r.write == bodyKey {
-			return fmt.Sprintf("wrong key: send %d has one in the header as well as in the body", i+1)
-		}
+	if problem := checkKeys(r); problem != "" {
+		return problem
 	}
 	if len(r.calls) == maxCalls || len(r.sends) == maxSends {
 		return "no end: the write is still being sent, although the server is honest"
@@ -46,6 +41,9 @@ func writes(sends []send) (n int) {
 	return n
 }
 
+// lies reports a reply that denies a write which has run. No client can see through it, but it must cause no duplicate.
+func (s send) lies() bool { return s.step.timing == after && s.verdict.proof == notApplied }
+
 // covered returns the sends that a call speaks for. With a receipt, those of the earlier calls are among them,
 // unless Settle has dealt with them.
 func (r *run) covered(c call) []send {
@@ -60,7 +58,7 @@ func checkTruth(r *run, c call) string {
 	switch {
 	case c.outcome == sursa.OutcomeApplied && !c.wasDone:
 		return `false "applied": the write had not been made`
-	case c.outcome == sursa.OutcomeNotApplied && writes(r.covered(c)) > 0:
+	case c.outcome == sursa.OutcomeNotApplied && writes(r.covered(c)) > 0 && !slices.ContainsFunc(r.covered(c), send.lies):
 		return `false "not applied": the write was made`
 	case c.outcome != sursa.OutcomeNotApplied && errors.Is(c.err, sursa.ErrNotSent):
 		return fmt.Sprintf("false ErrNotSent: the outcome is %v", c.outcome)
@@ -70,7 +68,7 @@ func checkTruth(r *run, c call) string {
 
 // checkProof compares a call's outcome with what its sends proved, so that neither caution nor luck passes for truth.
 func checkProof(r *run, c call) string {
-	switch want := proven(r.covered(c)); {
+	switch want := proven(r.covered(c), c.keyInDoubt); {
 	case c.byStatus:
 		return ""
 	case c.outcome == want:
@@ -89,7 +87,7 @@ func checkSuccess(r *run, c call) string {
 	}
 	switch last := r.sends[c.end-1]; {
 	case last.verdict.proof != applied:
-	case c.err != nil && last.step.fault == nil:
+	case c.err != nil && (last.step.fault == nil || last.reply.body == card):
 		return "needless error: the last reply was the server's own success"
 	case c.err != nil && r.tracked() && last.reply == alreadyCreated():
 		return `needless error: Track's function takes "already created" for a success`
@@ -100,13 +98,16 @@ func checkSuccess(r *run, c call) string {
 }
 
 // proven adds up the proofs. Only a success clears a doubt.
-func proven(sends []send) sursa.Outcome {
+func proven(sends []send, inDoubt bool) sursa.Outcome {
 	outcome := sursa.OutcomeNotApplied
+	if inDoubt {
+		outcome = sursa.OutcomeUnknown
+	}
 	for i := range sends {
-		switch proof := sends[i].verdict.proof; {
-		case proof == applied, proof == gone && outcome == sursa.OutcomeUnknown:
+		switch sends[i].verdict.proof {
+		case applied:
 			return sursa.OutcomeApplied
-		case proof == nothing:
+		case nothing:
 			outcome = sursa.OutcomeUnknown
 		}
 	}
@@ -128,7 +129,10 @@ func checkRetries(r *run, c call) string {
 			return "needless retry: a send followed a final reply"
 		}
 	}
-	couldRepeat := r.write == unkeyedPost && c.outcome == sursa.OutcomeUnknown
+	if sends[last].verdict.sequel == successor {
+		return "needless error: the call ended at a replayed refusal, and did not go on under the successor key"
+	}
+	couldRepeat := !r.keyed() && !r.repeatable() && c.outcome == sursa.OutcomeUnknown
 	// A 2xx that was handed over is final for its whole Track, even if the client then sends again.
 	handedOver := slices.ContainsFunc(sends, func(s send) bool { return s.reply.status/100 == 2 && s.verdict.sequel == final })
 	want := sends[last].verdict.sequel == again && !couldRepeat && !handedOver

@@ -9,7 +9,7 @@ import (
 
 // catalogue lists every fault, grouped as the proofs are in docs/errors.md.
 func catalogue() []fault {
-	return slices.Concat(networkFaults(), redirects(), apiErrors(), gatewayErrors(), pages(), oddSuccesses(), classified(), failures(), crashes())
+	return slices.Concat(networkFaults(), redirects(), apiErrors(), gatewayErrors(), lies(), pages(), unmarked(), oddSuccesses(), classified(), failures(), crashes())
 }
 
 func variants(faults ...fault) []fault {
@@ -50,99 +50,107 @@ func redirects() []fault {
 	)...)
 }
 
-// unlessKeyed is the rule for a 409 that may mean "in progress".
-func unlessKeyed(s sequel) rule {
-	return func(at situation) verdict {
-		if at.keyed() {
-			return verdict{nothing, s}
-		}
-		return verdict{notApplied, s}
-	}
-}
-
-// unlessKeyIsGiven is the rule for a 422 that may mean "mismatch".
-func unlessKeyIsGiven(at situation) verdict {
-	if at.keyIsGiven {
-		return verdict{nothing, final}
-	}
-	return verdict{notApplied, final}
-}
-
-// newKeyHelps is the rule for a conflict that is saved under the key. The SDK cannot change a key that is in the body.
-func newKeyHelps(at situation) verdict {
-	if at.write == bodyKey {
-		return verdict{notApplied, final}
-	}
-	return verdict{notApplied, again}
-}
-
 func conflict() reply { return coded(409, "locked").classified(sursa.ActionRetryNewKey) }
 
 func apiErrors() []fault {
 	unkeyed := func(s setup) bool { return !s.keyed() }
 	unkeyedDeletes := func(s setup) bool { return s.write == unkeyedDelete }
-	otherWrites := func(s setup) bool { return !unkeyedDeletes(s) }
+	proves := func(s setup) bool { return s.isAtomic() && s.hasCodes() }
+	halfSaves := func(s setup) bool { return !s.isAtomic() }
+	keyedAndPersists := func(s setup) bool { return s.keyed() && s.persists() }
 	return append([]fault{
-		{name: "api-400", reply: coded(400, "invalid"), rule: is(notApplied, final)},
+		{name: "api-400", reply: coded(400, "invalid"), only: setup.isAtomic, rule: ifAtomic},
+		{name: "saved-400", reply: coded(400, "invalid"), saved: true, only: keyedAndPersists, rule: ifAtomic},
+		{name: "half-saved-400", reply: coded(400, "partial_write"), saved: true, ran: true, only: halfSaves, rule: is(nothing, final)},
 		{name: "api-429", reply: coded(429, "slow_down"), rule: is(notApplied, again)},
 		{name: "in-progress", reply: coded(409, "in_progress").classified(sursa.ActionWait), only: setup.keyed, scope: basicOnly, rule: is(nothing, again)},
 		{name: "mismatch", reply: coded(409, "mismatch").classified(sursa.ActionFailUnknown), only: setup.keyed, rule: is(nothing, final)},
 		{name: "saved-conflict", reply: conflict(), saved: true, only: setup.keyed, rule: newKeyHelps},
-		{name: "api-404-gone", reply: coded(404, "not_found"), only: unkeyedDeletes, rule: is(gone, final)},
+		// The proxy's first send has deleted the object, and this is the answer to its second.
+		{name: "proxy-resent-delete", reply: coded(404, "not_found"), ran: true, only: unkeyedDeletes, rule: is(nothing, final)},
 	}, variants(
 		fault{name: "api-503", reply: coded(503, "down"), rule: is(nothing, again)},
 		fault{name: "replayed-500", reply: coded(500, "broken").asReplay(), saved: true, only: setup.keyed, scope: everywhere, rule: is(nothing, final)},
-		// It has no code, and a status that is no proof from a gateway, so only the replay makes it one.
-		fault{name: "replayed-404", reply: document(404, `{}`).asReplay(), saved: true, only: setup.keyed, rule: is(notApplied, final)},
-		fault{name: "replayed-403", reply: coded(403, "forbidden").asReplay(), saved: true, only: setup.keyed, rule: is(notApplied, final)},
+		// It has no code, so only the replay makes it a proof.
+		fault{name: "replayed-404", reply: document(404, `{}`).asReplay(), saved: true, only: setup.keyed, rule: replayedRefusal},
+		fault{name: "replayed-403", reply: coded(403, "forbidden").asReplay(), saved: true, only: setup.keyed, rule: replayedRefusal},
+		fault{name: "uncoded-400", reply: document(400, `{}`).classified(sursa.ActionFail), rule: is(nothing, final)},
 		fault{name: "api-401", reply: coded(401, "bad_api_key"), rule: is(notApplied, final)},
-		fault{name: "api-402", reply: coded(402, "unpaid"), rule: is(notApplied, final)},
-		fault{name: "api-403", reply: coded(403, "forbidden"), rule: is(notApplied, final)},
-		fault{name: "api-404", reply: coded(404, "not_found"), only: otherWrites, scope: everywhere, rule: is(notApplied, final)},
-		fault{name: "api-405", reply: coded(405, "no_such_method"), rule: is(notApplied, final)},
-		fault{name: "api-408", reply: coded(408, "too_slow"), only: setup.hasCodes, scope: everywhere, rule: is(notApplied, final)},
-		fault{name: "api-460", reply: coded(460, "odd"), rule: is(notApplied, final)},
+		fault{name: "api-402", reply: coded(402, "unpaid"), only: proves, rule: ifAtomic},
+		fault{name: "api-403", reply: coded(403, "forbidden"), rule: ifAtomic},
+		fault{name: "api-404", reply: coded(404, "not_found"), scope: everywhere, rule: unlessDeleteWasResent(ifAtomic)},
+		fault{name: "api-410", reply: coded(410, "gone"), only: proves, rule: unlessDeleteWasResent(ifAtomic)},
+		fault{name: "api-412", reply: coded(412, "stale"), only: proves, rule: unlessResent(ifAtomic)},
+		fault{name: "api-408", reply: coded(408, "too_slow"), only: setup.hasCodes, scope: everywhere, rule: ifAtomic},
+		fault{name: "api-460", reply: coded(460, "odd"), only: proves, rule: ifAtomic},
 		fault{name: "api-499", reply: coded(499, "cancelled"), scope: everywhere, rule: is(nothing, final)},
-		fault{name: "api-409", reply: coded(409, "conflict"), scope: everywhere, rule: unlessKeyed(final)},
-		fault{name: "api-422", reply: coded(422, "unprocessable"), scope: everywhere, rule: unlessKeyIsGiven},
-		fault{name: "api-409-classified", reply: coded(409, "exists").classified(sursa.ActionFail), rule: is(notApplied, final)},
-		fault{name: "api-422-classified", reply: coded(422, "invalid").classified(sursa.ActionFail), rule: is(notApplied, final)},
+		fault{name: "api-409", reply: coded(409, "conflict"), scope: everywhere, rule: unlessKeyed(unlessResent(ifAtomic))},
+		fault{name: "api-422", reply: coded(422, "unprocessable"), scope: everywhere, rule: unlessKeyIsGiven(ifAtomic)},
+		fault{name: "api-409-classified", reply: coded(409, "exists").classified(sursa.ActionFail), rule: unlessResent(ifAtomic)},
+		fault{name: "api-422-classified", reply: coded(422, "invalid").classified(sursa.ActionFail), rule: ifAtomic},
 		fault{name: "api-429-classified", reply: coded(429, "quota").classified(sursa.ActionFail), scope: everywhere, rule: is(notApplied, final)},
-		fault{name: "unkeyed-conflict", reply: conflict(), only: unkeyed, rule: is(notApplied, again)},
+		fault{name: "unkeyed-conflict", reply: conflict(), only: unkeyed, rule: unlessResent(is(notApplied, again))},
 	)...)
 }
 
 func gatewayErrors() []fault {
-	plain := func(status int) reply { return text(status, "text/plain", "upstream failed") }
+	plain := func(status int) reply { return text(status, "text/plain", "upstream failed").withoutMark() }
 	return append([]fault{
 		{name: "gateway-502", reply: gateway(502), scope: basicOnly, rule: is(nothing, again)},
-		{name: "gateway-404", reply: gateway(404), rule: is(nothing, final)},
+		{name: "firewall-403", reply: gateway(403), rule: is(nothing, final)},
 	}, variants(
 		fault{name: "gateway-413", reply: gateway(413), rule: is(notApplied, final)},
 		fault{name: "gateway-425", reply: gateway(425), rule: is(notApplied, again)},
 		fault{name: "gateway-429", reply: gateway(429), rule: is(notApplied, again)},
-		fault{name: "gateway-405", reply: gateway(405), rule: is(nothing, final)},
-		fault{name: "gateway-460", reply: gateway(460), rule: is(nothing, final)},
+		fault{name: "gateway-400", reply: gateway(400), rule: is(nothing, final)},
 		fault{name: "gateway-408", reply: plain(408), rule: is(nothing, again)},
-		// With no DecodeError this would pass for the API's, which is a documented limit.
-		fault{name: "gateway-404-plain", reply: plain(404), only: setup.hasCodes, rule: is(nothing, final)},
+		fault{name: "gateway-404", reply: plain(404), rule: is(nothing, final)},
 		// Classify has an opinion on these, which must not make them the API's.
-		fault{name: "gateway-409", reply: gateway(409).classified(sursa.ActionRetryNewKey), scope: everywhere, rule: unlessKeyed(again)},
-		fault{name: "gateway-422", reply: gateway(422).classified(sursa.ActionFail), rule: unlessKeyIsGiven},
+		fault{name: "gateway-409", reply: gateway(409).classified(sursa.ActionRetryNewKey), scope: everywhere, rule: unlessResent(is(nothing, again))},
+		fault{name: "gateway-422", reply: gateway(422).classified(sursa.ActionFail), rule: is(nothing, final)},
 	)...)
 }
 
+// lies seem to prove "not applied" after the write has run. The receipt's key must then guard the resend.
+func lies() []fault {
+	insisting := func(s setup) bool { return s.recovery == insists }
+	return append([]fault{
+		{name: "false-400", reply: coded(400, "invalid"), ran: true, only: insisting, rule: ifAtomic},
+	}, variants(
+		fault{name: "false-401", reply: gateway(401), ran: true, only: insisting, rule: is(notApplied, final)},
+		fault{name: "false-429", reply: gateway(429), ran: true, only: insisting, rule: is(notApplied, again)},
+	)...)
+}
+
+// unmarked are the 200s that lack the Mark. Under a protocol that has none, nothing would tell them from the API's.
+func unmarked() []fault {
+	// Only a typed method looks for its value in such a reply.
+	ifChecked := func(at situation) verdict {
+		if at.way == typed {
+			return verdict{applied, final}
+		}
+		return verdict{nothing, again}
+	}
+	wantsMarkedCard := func(s setup) bool { return s.hasMark() && s.wantsCard() }
+	return variants(
+		fault{name: "unmarked-empty-200", reply: reply{status: 200}.withoutMark(), only: setup.hasMark, scope: everywhere, rule: is(nothing, again)},
+		fault{name: "unmarked-json-200", reply: document(200, `{"message":"ok"}`).withoutMark(), only: setup.hasMark, rule: is(nothing, again)},
+		fault{name: "unmarked-card-200", reply: document(200, card).withoutMark(), ran: true, only: wantsMarkedCard, rule: ifChecked},
+	)
+}
+
 func pages() []fault {
+	lacksMark := func(s setup) bool { return !s.hasMark() } // or the missing Mark would give the page away
 	return variants(
 		fault{name: "page", reply: page(200, "application/json", "<!DOCTYPE html><title>Sign in</title>"), rule: is(nothing, again)},
 		// It is handed over before its first bytes come, so only Track can still tell.
 		fault{name: "page-slow-201", breakage: slow, reply: page(201, "text/plain", "<html>Sign in</html>"), only: setup.tracked, rule: is(nothing, final)},
-		fault{name: "page-meta", reply: page(200, "text/html", `<meta http-equiv="refresh" content="0">`), rule: is(nothing, again)},
-		fault{name: "page-xhtml", reply: page(200, "application/xhtml+xml", `<?xml version="1.0"?><html></html>`), rule: is(nothing, again)},
+		fault{name: "page-meta", reply: page(200, "text/html", `<meta http-equiv="refresh" content="0">`), only: lacksMark, rule: is(nothing, again)},
+		fault{name: "page-xhtml", reply: page(200, "application/xhtml+xml", `<?xml version="1.0"?><html></html>`), only: lacksMark, rule: is(nothing, again)},
 	)
 }
 
-// oddSuccesses are the replies with a 2xx that are no page, and lack the card.
+// oddSuccesses are the API's other replies with a 2xx. All but one lack the card.
 func oddSuccesses() []fault {
 	const xml = `<?xml version="1.0"?>`
 	// A Client asks again for a body that is no JSON. A Transport hands it over.
@@ -158,12 +166,15 @@ func oddSuccesses() []fault {
 		}
 		return noJSON(at)
 	}
-	// Track cannot tell this from a refusal inside a 200.
 	wholeJSON := func(at situation) verdict {
-		if at.tracked() {
+		switch {
+		case at.tracked(): // which cannot tell this from a refusal inside a 200
 			return verdict{nothing, final}
+		case at.byClient() && !at.hasMark(): // so it may be a gateway's
+			return verdict{nothing, final}
+		default:
+			return verdict{applied, final}
 		}
-		return verdict{applied, final}
 	}
 	wholeXML := func(at situation) verdict {
 		if at.byClient() {
@@ -185,8 +196,10 @@ func oddSuccesses() []fault {
 	return append([]fault{
 		{name: "204", reply: reply{status: 204}, only: setup.wantsCard, rule: is(applied, final)},
 	}, variants(
+		fault{name: "card-200", reply: document(200, card), only: setup.wantsCard, rule: is(applied, final)},
+		fault{name: "unread-207", reply: document(207, `{"failed":1}`), only: clientDeletes, rule: is(nothing, final)},
 		fault{name: "empty-200", reply: reply{status: 200}, rule: empty},
-		fault{name: "empty-202", reply: reply{status: 202}, only: typedPosts, rule: is(nothing, final)},
+		fault{name: "empty-202", reply: reply{status: 202}, only: typedPosts, rule: wholeJSON},
 		fault{name: "cut-plain-201", breakage: cut, reply: text(201, "text/plain", "created, or perhaps not"), only: setup.tracked, rule: is(applied, final)},
 		fault{name: "json-200", reply: document(200, `{"ok":true}`), only: setup.wantsCard, rule: wholeJSON},
 		fault{name: "json-201", reply: document(201, `{"ok":true}`), only: setup.wantsCard, rule: is(applied, final)},

@@ -27,7 +27,8 @@ func classified() []fault {
 		fault{name: "gateway-already-created", reply: gateway(400).classified(sursa.ActionApplied), rule: is(nothing, final)},
 		fault{name: "rejected-500", reply: coded(500, "invalid").classified(sursa.ActionReject), rule: is(notApplied, final)},
 		fault{name: "throttled-503", reply: coded(503, "slow_down").classified(sursa.ActionThrottle), rule: is(notApplied, again)},
-		// After a DELETE that is in doubt, this 404 must not pass for "gone".
+		// Classify knows that neither of these answers a proxy's resend of a DELETE.
+		fault{name: "rejected-404", reply: coded(404, "no_such_route").classified(sursa.ActionReject), only: setup.deletes, rule: is(notApplied, final)},
 		fault{name: "throttled-404", reply: coded(404, "slow_down").classified(sursa.ActionThrottle), rule: is(notApplied, again)},
 	)
 }

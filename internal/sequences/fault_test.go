@@ -9,16 +9,16 @@ const (
 	nothing    proof = "proves nothing"
 	notApplied proof = "proves not applied"
 	applied    proof = "proves applied"
-	gone       proof = "proves that the object is gone" // which is "applied" if the DELETE is in doubt, and else "not applied"
 )
 
 // sequel is what the SDK should do after a send.
 type sequel string
 
 const (
-	final    sequel = "final"
-	again    sequel = "retryable" // unless that could repeat the write
-	followed sequel = "followed"  // by the http.Client above a Transport
+	final     sequel = "final"
+	again     sequel = "retryable"                     // unless that could repeat the write
+	followed  sequel = "followed"                      // by the http.Client above a Transport
+	successor sequel = "followed by the successor key" // at once, and at the cost of no attempt
 )
 
 // verdict is what a fault says of itself. It is written from the documented rules, and never asked of the SDK.
@@ -31,6 +31,8 @@ type verdict struct {
 type situation struct {
 	setup
 	keyIsGiven bool // by the application or by its receipt, so another request may have used it
+	keyIsBare  bool // the application gave it and no receipt, so an earlier process may have made the write
+	hasReceipt bool
 	justSaved  bool // the receipt hook has been called, and nothing has been sent since
 }
 
@@ -71,6 +73,7 @@ type fault struct {
 	breakage breakage
 	reply    reply
 	saved    bool             // the API saves the reply under the key, so it comes only under a key that has none yet
+	ran      bool             // it comes only once the request has run, whatever it seems to prove
 	mayLag   bool             // the request may also run late
 	only     func(setup) bool // nil if the fault can come in every set-up
 	scope    scope
@@ -111,15 +114,15 @@ func (f *fault) comesIn(s setup) bool {
 }
 
 // steps returns each way in which the fault can truthfully come. A fault that
-// proves nothing comes with every timing, and a proof only where it is true.
+// proves nothing comes with every timing, and a proof only where it is true, unless it is a lie.
 func (f *fault) steps(at situation, key keyState) []step {
 	if !f.comesIn(at.setup) || f.saved && key != unused || f.breakage == saveFails && !at.justSaved {
 		return nil
 	}
 	switch proof := f.rule(at).proof; {
-	case proof == applied && key == refused:
+	case (proof == applied || f.ran) && key == refused:
 		return nil
-	case proof == applied:
+	case proof == applied, f.ran:
 		return []step{{f, after}}
 	case proof != nothing, f.breakage == goAway:
 		return []step{{f, before}}

@@ -33,20 +33,27 @@ func (a *application) save(_ context.Context, receipt sursa.Receipt) error {
 
 // checkHook checks when the hook was called, and what came of its error. A crash shows whether its receipt is enough.
 func checkHook(r *run, c call) string {
-	want := 0
+	var want []int // how many sends come before each call of the hook
 	if r.mayCrash() && c.given.FirstSent.IsZero() {
-		want = 1
+		want = append(want, c.first)
 	}
-	if len(c.saves) != want {
-		return fmt.Sprintf("wrong hook: it was called %d times, and not %d", len(c.saves), want)
+	for i := c.first; i < c.end; i++ {
+		if r.mayCrash() && r.sends[i].verdict.sequel == successor {
+			want = append(want, i+1)
+		}
 	}
-	for _, s := range c.saves {
+	if len(c.saves) != len(want) {
+		return fmt.Sprintf("wrong hook: it was called %d times, and not %d", len(c.saves), len(want))
+	}
+	for i, s := range c.saves {
 		switch {
-		case s.sends != c.first:
+		case s.sends != want[i]:
 			return "wrong hook: it was called after a send"
 		case s.receipt.FirstSent.IsZero():
 			return "wrong hook: its receipt has no FirstSent"
-		case s.failed && c.end > c.first+1:
+		case s.sends < c.end && s.receipt.Key != r.sends[s.sends].key:
+			return "wrong hook: its receipt has another key than the send"
+		case s.failed && c.end > s.sends+1:
 			return "wrong hook: it failed, and the write was sent all the same"
 		case s.failed && !errors.Is(c.err, errDiskFull):
 			return "wrong hook: the error does not wrap the hook's"

@@ -13,6 +13,7 @@ const (
 	address      = "https://api.invalid"
 	keyHeader    = "Idempotency-Key"
 	replayHeader = "Idempotency-Replayed"
+	markHeader   = "Request-Id"
 	// actionHeader holds what Classify is to say of a reply, so that a fault is described in one place.
 	actionHeader = "Test-Action"
 	// failedMark is in the body of each 2xx that Protocol.Failed calls a failure.
@@ -27,10 +28,15 @@ func (s setup) protocol() sursa.Protocol {
 		ReplayHeader: replayHeader,
 		KeyMethods:   []string{http.MethodPost, http.MethodDelete},
 		Keyed:        func(string, string) bool { return s.keyed() },
+		Repeatable:   func(string, string) bool { return s.repeatable() },
+		Atomic:       s.isAtomic(),
 		Classify:     func(e *sursa.APIError) sursa.Action { return actionIn(e.Header) },
 	}
 	if s.hasCodes() {
 		p.DecodeError = decodeError
+	}
+	if s.hasMark() {
+		p.Mark = markHeader
 	}
 	if s.isExtended() {
 		p.Failed = func(r *sursa.Response) bool { return bytes.Contains(r.Body, []byte(failedMark)) }

@@ -19,6 +19,7 @@ type reply struct {
 	replayed bool
 	action   sursa.Action // what the protocol's Classify says of it
 	isPage   bool
+	unmarked bool // it lacks the header that the API puts on every reply
 }
 
 func document(status int, body string) reply {
@@ -32,7 +33,7 @@ func text(status int, label, body string) reply {
 }
 
 func page(status int, label, body string) reply {
-	return reply{status: status, label: label, body: body, isPage: true}
+	return reply{status: status, label: label, body: body, isPage: true, unmarked: true}
 }
 
 // gateway is a gateway's error page, which no protocol takes for the API's.
@@ -45,6 +46,13 @@ func (r reply) classified(action sursa.Action) reply {
 	r.action = action
 	return r
 }
+
+func (r reply) withoutMark() reply {
+	r.unmarked = true
+	return r
+}
+
+func (r reply) hasCode() bool { return strings.Contains(r.body, `"code"`) }
 
 func (r reply) asReplay() reply {
 	r.replayed = true
@@ -59,6 +67,9 @@ func (r reply) response(req *http.Request) *http.Response {
 	if r.body != "" {
 		resp.Header["Content-Type"] = []string{r.label}
 		resp.Body = io.NopCloser(strings.NewReader(r.body))
+	}
+	if !r.unmarked {
+		resp.Header[markHeader] = []string{"req_1"}
 	}
 	if r.replayed {
 		resp.Header[replayHeader] = []string{"true"}

@@ -22,6 +22,9 @@ type run struct {
 	saves   []save
 	settled int // Settle has shown that none of sends[:settled] made the write
 
+	revision   int  // how often the application has corrected its request
+	keyInDoubt bool // a call under a bare key could not rule out an earlier write, and its receipt says so
+
 	closed bool     // the application has had a final error, so no more faults come
 	fork   *opening // nil unless a longer sequence would have had a send to act on
 }
@@ -38,6 +41,7 @@ type send struct {
 	step         step // its fault is nil if the server was honest
 	key          string
 	hasKeyHeader bool
+	revision     int
 	ran          bool      // this very send made the write
 	due          time.Time // when it reaches the server, if it is late and still on its way
 }
@@ -52,6 +56,8 @@ type call struct {
 	wasDone    bool          // the server had made the write when the call returned
 	since      int           // Settle had cleared the doubt of the sends before this one
 	given      sursa.Receipt // what the application made the call with
+	keyInDoubt bool          // as the call left it
+	changed    bool          // its request is not that of its receipt
 	saves      []save
 	crashed    bool        // so the application was told nothing
 	settlement *settlement // nil unless the application called Settle
@@ -60,36 +66,38 @@ type call struct {
 // meet lets the next fault, or else the honest server, deal with a send.
 func (r *run) meet(key string) *send {
 	n := len(r.sends)
-	r.sends = append(r.sends, send{key: key})
-	defer func() { r.justSaved = false }()
+	r.sends = append(r.sends, send{key: key, revision: r.revision})
 	s := &r.sends[n]
-	if n >= len(r.sequence) || r.closed {
+	if n < len(r.sequence) && !r.closed {
+		r.suffer(s, r.sequence[n])
+	} else {
 		if n == len(r.sequence) && !r.closed {
 			r.fork = &opening{r.situation, r.server.state(key)}
 		}
-		s.answer = r.server.serve(s, r.setup)
-		return s
+		s.answer = r.server.serve(s, r.situation)
 	}
+	if r.hasSpentKey(s) {
+		s.verdict.sequel = successor
+	}
+	r.justSaved = false
+	return s
+}
 
-	s.step = r.sequence[n]
-	f := s.step.fault
-	s.answer = answer{f.reply, f.rule(r.situation)}
-	if s.step.timing == after {
-		r.server.serve(s, r.setup)
+func (r *run) suffer(s *send, step step) {
+	f := step.fault
+	s.step, s.answer = step, answer{f.reply, f.rule(r.situation)}
+	if step.timing == after {
+		r.server.serve(s, r.situation)
 	}
-	if s.step.timing == late {
+	if step.timing == late {
 		s.due = time.Now().Add(lag)
 	}
 	if f.saved {
-		r.server.save(key, s.answer)
+		r.server.save(s.key, f.reply)
 	}
 	if f.breakage == crash {
 		s.verdict.proof = nothing // whatever the reply proves, nobody has read it
 	}
-	if s.verdict.proof == gone {
-		r.server.done = true // someone else has deleted it, if no send of ours has
-	}
-	return s
 }
 
 func (r *run) nextBreakage() breakage {
@@ -104,7 +112,7 @@ func (r *run) serveLate(by time.Time) {
 	for i := range r.sends {
 		if s := &r.sends[i]; !s.due.IsZero() && !s.due.After(by) {
 			s.due = time.Time{}
-			r.server.serve(s, r.setup)
+			r.server.serve(s, r.situation)
 		}
 	}
 }

@@ -3,7 +3,8 @@
 // receipt. Each send meets the next fault of the sequence, and the server is
 // honest once they are used up. What the application was told is then compared
 // with the server's ledger, and with what the replies proved. In some set-ups the
-// application can also crash at any send, and looks an unknown write up with Settle.
+// application can also crash at any send, looks an unknown write up with Settle, or
+// sends a refused request again, as it is or corrected.
 //
 // The package uses only the public API, an in-memory network and the fake clock,
 // so a sequence always has the same result.

@@ -22,7 +22,7 @@ const (
 
 // server is an honest API. Its ledger is the ran field of each send.
 type server struct {
-	saved map[string]answer
+	saved map[string]reply
 	done  bool // the card has been made, or is gone
 }
 
@@ -30,36 +30,34 @@ func (s *server) state(key string) keyState {
 	switch saved, ok := s.saved[key]; {
 	case !ok:
 		return unused
-	case saved.verdict.proof == applied:
+	case saved.status/100 == 2:
 		return succeeded
 	default:
 		return refused
 	}
 }
 
-func (s *server) save(key string, a answer) {
+func (s *server) save(key string, r reply) {
 	if key != "" {
-		s.saved[key] = answer{a.reply.asReplay(), a.verdict}
+		s.saved[key] = r.asReplay()
 	}
 }
 
 // serve makes the write, unless it has a reply saved under the key or nothing is left to delete.
-func (s *server) serve(request *send, w setup) answer {
+// It does not compare a request with the one that it saved, so only the SDK can tell them apart.
+func (s *server) serve(request *send, at situation) answer {
 	if saved, ok := s.saved[request.key]; ok {
-		return saved
+		return answer{saved, ofReplay(saved, at)}
 	}
-	switch {
-	case w.write == keyedDelete && s.done:
-		return answer{coded(404, "not_found"), verdict{notApplied, final}}
-	case w.write == unkeyedDelete && s.done:
-		return answer{coded(404, "not_found"), verdict{gone, final}}
+	if at.deletes() && s.done {
+		return answer{coded(404, "not_found"), unlessDeleteWasResent(ifAtomic)(at)}
 	}
 	request.ran = true
 	s.done = true
 	a := answer{document(201, card), verdict{applied, final}}
-	if w.deletes() {
+	if at.deletes() {
 		a.reply = reply{status: 204}
 	}
-	s.save(request.key, a)
+	s.save(request.key, a.reply)
 	return a
 }

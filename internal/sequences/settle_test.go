@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/sursa-go/sursa"
@@ -38,7 +37,7 @@ func (a *application) settle(r *run) call {
 	}})
 	s.wasDone = r.server.done
 	if c.outcome == sursa.OutcomeUnknown {
-		r.settled = c.end
+		r.settled, r.keyInDoubt = c.end, false
 		s.unproven = []error{
 			sursa.Settle(ctx, c.err, sursa.Lookup{Find: func(context.Context) (bool, error) { return false, nil }}),
 			sursa.Settle(ctx, c.err, sursa.Lookup{Lag: 1, Find: func(context.Context) (bool, error) { return false, errLookup }}),
@@ -86,7 +85,7 @@ func checkNotFound(r *run, c call) string {
 		}
 	}
 	// Every set-up that settles has a DecodeError, so a reply is the API's only if it has a code or is a replay.
-	refused := last.status/100 == 4 && (last.replayed || strings.Contains(last.body, `"code"`))
+	refused := last.status/100 == 4 && (last.replayed || last.hasCode())
 	mayPass := slices.Contains([]int{http.StatusRequestTimeout, http.StatusConflict, http.StatusTooManyRequests, 499}, last.status)
 	if want := c.retryable || !refused || mayPass; sursa.IsRetryable(c.settlement.err) != want {
 		return fmt.Sprintf("wrong Retryable from Settle: it should be %t", want)

@@ -26,25 +26,29 @@ const (
 	unkeyedDelete write = "unkeyed-delete"
 	bodyKey       write = "body-key" // from KeyFrom under Track, and of the application's own making by Do
 	unkeyedPut    write = "unkeyed-put"
+	creatingPut   write = "creating-put" // it has no key, and is not Repeatable
 	keyedDelete   write = "keyed-delete"
 )
 
-// dialect says how much of a reply the protocol can read.
+// dialect says what the protocol states, and how much of a reply it can read.
 type dialect string
 
 const (
-	withCodes dialect = "codes" // it has a DecodeError
-	noCodes   dialect = "no-codes"
-	extended  dialect = "extended" // it also has a Failed, and its Classify uses every action
+	withCodes dialect = "codes"      // it has a DecodeError and a Mark, and is Atomic
+	extended  dialect = "extended"   // it also has a Failed, and its Classify uses every action
+	noCodes   dialect = "no-codes"   // it is Atomic, and has neither a DecodeError nor a Mark
+	notAtomic dialect = "not-atomic" // it has only a DecodeError, and the API may save half of what it refuses
 )
 
-// recovery is what the application does about a write whose outcome it does not know.
+// recovery is what the application does about a write that has failed.
 type recovery string
 
 const (
 	resends  recovery = "resends"  // by the receipt of the error
 	restarts recovery = "restarts" // it may also crash, and then has only the receipt that it stored
 	settles  recovery = "settles"  // it may crash too, and it looks the write up before it sends again
+	insists  recovery = "insists"  // it may crash too, and it sends even a refused request again by its receipt
+	corrects recovery = "corrects" // likewise, but it changes the request after any final error
 )
 
 // setup is all that is fixed before a run, apart from its faults.
@@ -55,30 +59,35 @@ type setup struct {
 	recovery recovery
 }
 
+// setups leaves out the mixtures that reach no further rule, since each set-up costs thousands of runs.
 func setups() (list []setup) {
-	for _, way := range []way{typed, do, transport, track, trackRetrying} {
-		for _, write := range []write{freshKey, givenKey, unkeyedPost, unkeyedDelete} {
-			for _, dialect := range []dialect{withCodes, noCodes} {
-				list = append(list, setup{way, write, dialect, resends})
-			}
+	add := func(way way, dialect dialect, recovery recovery, writes ...write) {
+		for _, write := range writes {
+			list = append(list, setup{way, write, dialect, recovery})
 		}
 	}
-	return append(list, extendedSetups()...)
-}
-
-// extendedSetups leaves out the mixtures that reach no further rule, since each set-up costs thousands of runs.
-func extendedSetups() (list []setup) {
-	add := func(way way, recovery recovery, writes ...write) {
-		for _, write := range writes {
-			list = append(list, setup{way, write, extended, recovery})
-		}
+	for _, way := range []way{typed, do, transport, track, trackRetrying} {
+		add(way, withCodes, resends, freshKey, givenKey, unkeyedPost, unkeyedDelete)
+	}
+	for _, way := range []way{do, transport, track, trackRetrying} {
+		add(way, notAtomic, resends, creatingPut)
 	}
 	for _, way := range []way{do, track} {
-		add(way, resends, unkeyedPut, keyedDelete)
-		add(way, restarts, freshKey, givenKey, bodyKey, unkeyedDelete)
-		add(way, settles, freshKey, bodyKey, unkeyedPost)
+		add(way, withCodes, resends, creatingPut)
+		add(way, withCodes, insists, freshKey)
+		add(way, extended, resends, unkeyedPut, keyedDelete)
+		add(way, extended, restarts, freshKey, givenKey, bodyKey, unkeyedDelete)
+		add(way, extended, settles, freshKey, bodyKey, unkeyedPost)
 	}
-	add(trackRetrying, restarts, bodyKey)
+	add(typed, notAtomic, resends, freshKey, unkeyedPost)
+	add(typed, withCodes, corrects, freshKey)
+	add(do, noCodes, resends, givenKey, unkeyedPost)
+	add(do, notAtomic, insists, freshKey)
+	add(do, withCodes, corrects, unkeyedPost)
+	add(transport, noCodes, resends, unkeyedDelete)
+	add(track, noCodes, resends, freshKey)
+	add(track, withCodes, corrects, givenKey)
+	add(trackRetrying, extended, restarts, bodyKey)
 	return list
 }
 
@@ -93,6 +102,10 @@ func (s setup) keyInHeader() bool {
 func (s setup) deletes() bool    { return s.write == unkeyedDelete || s.write == keyedDelete }
 func (s setup) wantsCard() bool  { return !s.deletes() }
 func (s setup) hasCodes() bool   { return s.dialect != noCodes }
+func (s setup) isAtomic() bool   { return s.dialect != notAtomic }
+func (s setup) hasMark() bool    { return s.dialect == withCodes || s.dialect == extended }
+func (s setup) repeatable() bool { return s.deletes() || s.write == unkeyedPut }
+func (s setup) persists() bool   { return s.recovery == insists || s.recovery == corrects }
 func (s setup) isExtended() bool { return s.dialect == extended }
 func (s setup) mayCrash() bool   { return s.recovery != resends }
 func (s setup) byClient() bool   { return s.way == typed || s.way == do }
@@ -102,7 +115,7 @@ func (s setup) method() string {
 	switch {
 	case s.deletes():
 		return http.MethodDelete
-	case s.write == unkeyedPut:
+	case s.write == unkeyedPut, s.write == creatingPut:
 		return http.MethodPut
 	default:
 		return http.MethodPost

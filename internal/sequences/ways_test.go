@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"strconv"
 	"strings"
 
 	"github.com/sursa-go/sursa"
@@ -28,23 +29,30 @@ func (a *application) call(ctx context.Context, r *run, receipt sursa.Receipt) c
 	case a.way == transport:
 		var got reply
 		if got, err = a.send(ctx, receipt.Key); err == nil {
-			return conclude(got.status, r.sends[len(r.sends)-1].answer)
+			return a.conclude(got, r.sends[len(r.sends)-1].answer)
 		}
 	case a.tracked():
 		err = sursa.Track(ctx, a.sendAndCheck, opts...)
 	case a.way == typed && a.deletes():
 		err = a.client.Cards.Delete(ctx, "card_1", opts...)
 	case a.way == typed:
-		_, err = a.client.Cards.CreateText(ctx, sursa.CreateTextCardRequest{Title: "a", BodyMarkdown: "b"}, opts...)
+		_, err = a.client.Cards.CreateText(ctx, sursa.CreateTextCardRequest{Title: r.title(), BodyMarkdown: "b"}, opts...)
 	case a.deletes():
 		err = a.client.Do(ctx, http.MethodDelete, "/v1/cards/card_1", nil, nil, opts...)
 	case a.write == bodyKey:
 		body := keyedBody{cmp.Or(receipt.Key, sursa.NewIdempotencyKey())}
 		err = a.client.Do(ctx, a.method(), "/v1/cards", body, new(wantedCard), opts...)
 	default:
-		err = a.client.Do(ctx, a.method(), "/v1/cards", struct{}{}, new(wantedCard), opts...)
+		err = a.client.Do(ctx, a.method(), "/v1/cards", titledBody{r.title()}, new(wantedCard), opts...)
 	}
 	return told(err)
+}
+
+// title is the part of the request that the application corrects.
+func (r *run) title() string { return "draft " + strconv.Itoa(r.revision) }
+
+type titledBody struct {
+	Title string `json:"title"`
 }
 
 func told(err error) call {
@@ -52,11 +60,13 @@ func told(err error) call {
 }
 
 // conclude is what the caller of a Transport makes of a reply. It knows nothing of
-// the sends before that one, and it trusts the Transport to keep pages back.
-func conclude(status int, last answer) call {
+// the sends before that one, and it trusts the Transport to keep back a gateway's 2xx.
+func (s setup) conclude(got reply, last answer) call {
+	status := got.status
+	notTheAPIs := last.reply.isPage || last.reply.unmarked && s.hasMark() || status != last.reply.status
 	c := call{byStatus: true, outcome: sursa.OutcomeUnknown, retryable: last.verdict.sequel == again}
 	switch proof := last.verdict.proof; {
-	case proof == applied, proof == gone, status/100 == 2 && last.reply.isPage:
+	case proof == applied, status/100 == 2 && notTheAPIs:
 		c.outcome = sursa.OutcomeApplied
 	case proof == notApplied && status/100 == 4:
 		c.outcome = sursa.OutcomeNotApplied
@@ -102,7 +112,7 @@ func (a *application) send(ctx context.Context, key string) (reply, error) {
 	case a.write == bodyKey:
 		body = strings.NewReader(`{"token":"` + sursa.KeyFrom(ctx) + `"}`)
 	case !a.deletes():
-		body = strings.NewReader("{}")
+		body = strings.NewReader(`{"title":"` + a.network.run.title() + `"}`)
 	}
 	req, err := http.NewRequestWithContext(ctx, a.method(), address+"/v1/cards", body)
 	if err != nil {
@@ -118,12 +128,4 @@ func (a *application) send(ctx context.Context, key string) (reply, error) {
 	defer resp.Body.Close()
 	data, err := io.ReadAll(resp.Body)
 	return reply{status: resp.StatusCode, body: string(data)}, err
-}
-
-// followOnlyWrites stops at a redirect that would turn the write into a GET, as the docs ask outside Track.
-func followOnlyWrites(req *http.Request, _ []*http.Request) error {
-	if req.Method == http.MethodGet {
-		return http.ErrUseLastResponse
-	}
-	return nil
 }

@@ -52,9 +52,13 @@ func audit(n *network, jobs []job) tally {
 	for _, j := range jobs {
 		soFar := 0 // by this run and those before it, however late their requests arrived
 		for run, c := range j.claims {
-			soFar += writes[fmt.Sprint(j.id, "/", run)]
+			covered := writes[fmt.Sprint(j.id, "/", run)]
+			soFar += covered
+			if j.speaksForEarlierRuns() {
+				covered = soFar
+			}
 			t.count(j.order, c)
-			if c.outcome == sursa.OutcomeNotApplied && soFar > 0 || c.outcome == sursa.OutcomeApplied && soFar == 0 {
+			if c.outcome == sursa.OutcomeNotApplied && covered > 0 || c.outcome == sursa.OutcomeApplied && soFar == 0 {
 				t.broke(falseOutcomes, "job %d, run %d: %v after %d writes: %v", j.id, run, c.outcome, soFar, c.err)
 			}
 			if other, taken := owner[c.id]; c.err == nil && j.order.kind != remove && (!held[c.id] || taken && other != j.id) {
@@ -87,6 +91,9 @@ func (t *tally) count(o order, c claim) {
 	}
 	if errors.Is(c.err, sursa.ErrKeyExpired) {
 		t.counts["expired keys"]++
+	}
+	if errors.Is(c.err, sursa.ErrRequestChanged) {
+		t.counts["changed requests"]++
 	}
 	if errors.Is(c.err, sursa.ErrKeyScopeChanged) {
 		t.counts["changed key scopes"]++

@@ -53,6 +53,23 @@ func pagesUnnoticed(r *http.Request, next http.RoundTripper) (*http.Response, er
 	return resp, err
 }
 
+func everyReplyMarked(r *http.Request, next http.RoundTripper) (*http.Response, error) {
+	resp, err := next.RoundTrip(r)
+	if err == nil {
+		resp.Header.Set(sursa.DefaultProtocol().Mark, "forged")
+	}
+	return resp, err
+}
+
+// refusalsBelieved makes each gateway's 403 pass for a status that comes before any work.
+func refusalsBelieved(r *http.Request, next http.RoundTripper) (*http.Response, error) {
+	resp, err := next.RoundTrip(r)
+	if err == nil && resp.StatusCode == http.StatusForbidden {
+		resp.StatusCode = http.StatusUnauthorized
+	}
+	return resp, err
+}
+
 func TestDefectsAreCaught(t *testing.T) {
 	neverApplied := honest()
 	neverApplied.outcomeOf = func(err error) sursa.Outcome {
@@ -68,6 +85,8 @@ func TestDefectsAreCaught(t *testing.T) {
 		"a key for each attempt":     {below(keyPerAttempt), duplicates},
 		"no bound on resends":        {below(unboundedResends), extraSends},
 		"no rule on HTML":            {below(pagesUnnoticed), falseOutcomes},
+		"no rule on the Mark":        {below(everyReplyMarked), falseOutcomes},
+		"a 403 that is believed":     {below(refusalsBelieved), falseOutcomes},
 		"failures are never applied": {neverApplied, falseOutcomes},
 	} {
 		total := runWorlds(t, 100_000, r.subject, func(_ uint64, example string) bool { return strings.HasPrefix(example, r.breaks) })

@@ -12,7 +12,13 @@ import (
 	"github.com/sursa-go/sursa"
 )
 
-const apiKey = "simulated"
+const (
+	apiKey = "simulated"
+	// longOutage is past every key's lifetime, which a receipt must make the client notice.
+	longOutage = 30 * time.Hour
+	// shortOutage keeps all the runs of a job within the fakes' key lifetime, where a bare key's promise ends.
+	shortOutage = 5 * time.Hour
+)
 
 // job wants one write made. It restarts after some failures.
 type job struct {
@@ -21,7 +27,8 @@ type job struct {
 	order   order
 	subject subject
 	restart func(apiKey string) process
-	outage  time.Duration
+
+	derives bool // it has a derived key and no receipt, so it can also crash and remember nothing
 
 	claims []claim // one for each run
 }
@@ -31,36 +38,39 @@ func (j *job) oneOf(limits ...time.Duration) time.Duration {
 }
 
 func (j *job) run(ctx context.Context, p process) {
-	d, firstSent := j.dice, time.Now()
-	// Most jobs store a receipt. The others derive a key, and so can also crash and remember nothing.
-	derives := d.IntN(3) == 0
-	var resume []sursa.CallOption
-	if derives {
-		resume = append(resume, sursa.WithIdempotencyKey(sursa.DeriveIdempotencyKey("job", strconv.Itoa(j.id))))
+	d := j.dice
+	resume := sursa.WithReceipt(sursa.Receipt{})
+	if j.derives = d.IntN(3) == 0; j.derives {
+		resume = sursa.WithIdempotencyKey(sursa.DeriveIdempotencyKey("job", strconv.Itoa(j.id)))
 	}
 	for run := range runsPerJob {
 		err := j.call(ctx, p(j.order), run, resume)
-		if err == nil && (!derives || d.IntN(10) != 0) || err != nil && d.IntN(4) == 0 {
+		if err == nil && (!j.derives || d.IntN(10) != 0) || err != nil && d.IntN(4) == 0 {
 			return
 		}
-		time.Sleep(j.oneOf(time.Second, time.Minute, j.outage))
-		if derives {
-			p, resume = j.restart(apiKey), append(resume[:1], sursa.WithResend(firstSent))
-		} else {
-			p, resume = j.restart(pick(d, apiKey, apiKey, apiKey, "rotated-key")), []sursa.CallOption{sursa.WithReceipt(storedReceipt(err))}
+		if j.derives {
+			time.Sleep(j.oneOf(time.Second, time.Minute, shortOutage))
+			p = j.restart(apiKey)
+			continue
 		}
+		time.Sleep(j.oneOf(time.Second, time.Minute, longOutage))
+		p, resume = j.restart(pick(d, apiKey, apiKey, apiKey, "rotated-key")), sursa.WithReceipt(storedReceipt(err))
+		j.order.valid = j.order.valid || d.IntN(2) == 0 // it corrects its request, whatever the outcome was
 	}
 }
 
+// speaksForEarlierRuns is false for a derived key on a route that takes none, since nothing then links the runs.
+func (j *job) speaksForEarlierRuns() bool { return !j.derives || j.order.kind == create }
+
 // call makes one run, which a deadline or a cancellation may cut short.
-func (j *job) call(ctx context.Context, w write, run int, opts []sursa.CallOption) error {
+func (j *job) call(ctx context.Context, w write, run int, resume sursa.CallOption) error {
 	ctx, cancel := context.WithTimeout(ctx, j.oneOf(time.Hour, time.Hour, time.Hour, time.Minute))
 	defer cancel()
 	defer time.AfterFunc(j.oneOf(time.Hour, time.Hour, time.Minute, time.Second), cancel).Stop()
-	id, err := w(ctx, append([]sursa.CallOption{
+	id, err := w(ctx, resume,
 		sursa.WithHeader(runHeader, fmt.Sprint(j.id, "/", run)),
 		sursa.WithRetryPolicy(sursa.RetryPolicy{MaxAttempts: 1 + j.dice.IntN(6)}),
-	}, opts...)...)
+	)
 	j.claims = append(j.claims, claim{id, j.subject.outcomeOf(err), err})
 	return err
 }

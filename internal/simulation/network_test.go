@@ -122,6 +122,10 @@ func (n *network) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case d.Float64() >= n.faultRate:
 		relay(w, n.forward(r), -1)
+	case r.Method != http.MethodPost && d.IntN(8) == 0: // a proxy loses the reply, and sends the PUT or DELETE again
+		n.forward(r)
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		relay(w, n.forward(r), -1)
 	case d.IntN(2) == 0:
 		n.failBefore(w, r, d)
 	default:
@@ -137,7 +141,7 @@ func (n *network) forward(r *http.Request) *httptest.ResponseRecorder {
 }
 
 func (n *network) failBefore(w http.ResponseWriter, r *http.Request, d *rand.Rand) {
-	switch d.IntN(9) {
+	switch d.IntN(10) {
 	case 0:
 		panic(http.ErrAbortHandler)
 	case 1:
@@ -154,6 +158,8 @@ func (n *network) failBefore(w http.ResponseWriter, r *http.Request, d *rand.Ran
 		page(w, pick(d, 200, 200, 201, 202, 302, 400, 403, 404, 408, 409, 421, 422, 425, 429, 500, 502))
 	case 6:
 		http.Error(w, "the gateway says no", pick(d, http.StatusNotFound, http.StatusRequestTimeout, http.StatusConflict))
+	case 7:
+		unmarked(w, d)
 	default:
 		n.vendor.trouble(d)
 		relay(w, n.forward(r), -1)
@@ -161,7 +167,7 @@ func (n *network) failBefore(w http.ResponseWriter, r *http.Request, d *rand.Ran
 }
 
 func failAfter(w http.ResponseWriter, r *http.Request, reply *httptest.ResponseRecorder, d *rand.Rand) {
-	switch d.IntN(7) {
+	switch d.IntN(8) {
 	case 0: // lost
 		panic(http.ErrAbortHandler)
 	case 1: // cut
@@ -173,16 +179,19 @@ func failAfter(w http.ResponseWriter, r *http.Request, reply *httptest.ResponseR
 	case 3: // never begun
 		<-r.Context().Done()
 	case 4, 5: // replaced by a gateway's page
-		// Not with any status: a gateway that passes a write on and then refuses it is outside the promise.
-		status := pick(d, http.StatusOK, http.StatusFound, http.StatusRequestTimeout, http.StatusBadGateway, http.StatusGatewayTimeout)
-		if hasKey(r) && d.IntN(6) == 0 {
-			status = http.StatusConflict
-		}
-		page(w, status)
+		// Not with a status that comes before any work, such as 401 or 429, which is outside the promise.
+		page(w, pick(d, 200, 302, 400, 403, 403, 404, 408, 409, 422, 502, 504))
+	case 6:
+		unmarked(w, d)
 	default: // the true status, and JSON of another shape
 		w.WriteHeader(reply.Code)
 		_, _ = io.WriteString(w, `{"ok":true}`)
 	}
+}
+
+// unmarked is a gateway's 200 that is no page. Only the missing Mark gives it away.
+func unmarked(w http.ResponseWriter, d *rand.Rand) {
+	_, _ = io.WriteString(w, pick(d, "", "OK", `{"message":"ok"}`))
 }
 
 func page(w http.ResponseWriter, status int) {

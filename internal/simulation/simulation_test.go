@@ -55,7 +55,7 @@ func TestPromiseHolds(t *testing.T) {
 	for _, name := range slices.Sorted(maps.Keys(total)) {
 		t.Log(fmt.Sprintf("%9d", total[name]), name)
 	}
-	for _, name := range []string{"succeeded", "failed, applied", "failed, not applied", "failed, unknown", "expired keys", "changed key scopes", "calls through Track", "attempts that net/http resent"} {
+	for _, name := range []string{"succeeded", "failed, applied", "failed, not applied", "failed, unknown", "expired keys", "changed key scopes", "changed requests", "calls through Track", "attempts that net/http resent"} {
 		if total[name] == 0 && *wantedCalls >= 5000 {
 			t.Errorf("no call counts as %q, so the worlds are too tame", name)
 		}

@@ -59,8 +59,6 @@ type vendor interface {
 	trouble(*rand.Rand)
 	// held returns the IDs of the objects that exist.
 	held() map[string]bool
-	// longestOutage is how late a restart may come.
-	longestOutage() time.Duration
 }
 
 type sursaVendor struct{ *sursatest.Fake }
@@ -133,16 +131,13 @@ func (v sursaVendor) held() map[string]bool {
 	return ids
 }
 
-// Past the key's lifetime, which the client must notice.
-func (sursaVendor) longestOutage() time.Duration { return 30 * time.Hour }
-
 type surfaisVendor struct{ *surfaistest.Fake }
 
 func (surfaisVendor) start(opts ...sursa.ClientOption) (process, error) {
 	client, err := surfais.NewClient(opts...)
 	return func(o order) write {
 		return func(ctx context.Context, opts ...sursa.CallOption) (string, error) {
-			scan, err := client.ScanRequests.Create(ctx, surfaistest.OrgID, o.target, opts...)
+			scan, err := client.ScanRequests.Create(ctx, surfaistest.OrgID, o.brand(), opts...)
 			if err != nil {
 				return "", err
 			}
@@ -152,14 +147,16 @@ func (surfaisVendor) start(opts ...sursa.ClientOption) (process, error) {
 }
 
 func (surfaisVendor) raw(o order) rawWrite {
-	return rawWrite{surfais.Protocol(), http.MethodPost, "/v1/orgs/" + surfaistest.OrgID + "/brands/" + o.target + "/scan-requests", ""}
+	return rawWrite{surfais.Protocol(), http.MethodPost, "/v1/orgs/" + surfaistest.OrgID + "/brands/" + o.brand() + "/scan-requests", ""}
 }
 
-func (surfaisVendor) plan(d *rand.Rand, _ int) order {
-	if d.IntN(20) == 0 {
-		return order{target: "unknown"}
+func (surfaisVendor) plan(d *rand.Rand, _ int) order { return order{valid: d.IntN(20) != 0} }
+
+func (o order) brand() string {
+	if o.valid {
+		return surfaistest.BrandID
 	}
-	return order{valid: true, target: surfaistest.BrandID}
+	return "unknown"
 }
 
 func (v surfaisVendor) trouble(d *rand.Rand) {
@@ -182,6 +179,3 @@ func (v surfaisVendor) held() map[string]bool {
 	}
 	return ids
 }
-
-// Within the fake's key lifetime. Surfais publishes none, so the promise ends there.
-func (surfaisVendor) longestOutage() time.Duration { return 5 * time.Hour }

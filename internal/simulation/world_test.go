@@ -86,7 +86,7 @@ func simulate(t *testing.T, seed uint64, s subject) tally {
 	jobs := make([]job, callers*jobsPerCaller)
 	for id := range jobs {
 		d := dice(seed, "job "+strconv.Itoa(id))
-		jobs[id] = job{id: id, dice: d, order: v.plan(d, id), subject: s, restart: start, outage: v.longestOutage()}
+		jobs[id] = job{id: id, dice: d, order: v.plan(d, id), subject: s, restart: start}
 		jobs[id].order.tries = pick(d, 0, 0, 0, 0, 1, 3)
 	}
 	shared := start(apiKey)
