@@ -38,7 +38,7 @@ func checkRemedy(r *run, c call) string {
 		remedy = markHeader
 	case last.verdict.sequel == again && r.write == creatingPut:
 		remedy = "Repeatable"
-	case isOnlyDoubt && last.reply.status == http.StatusBadRequest && last.reply.hasCode() && last.reply.action == sursa.ActionDefault:
+	case isOnlyDoubt && last.verdict.sequel == final && last.reply.status == http.StatusBadRequest && last.reply.hasCode() && last.reply.action == sursa.ActionDefault:
 		remedy = "Atomic"
 	}
 	if remedy != "" && !strings.Contains(c.err.Error(), remedy) {
