@@ -55,7 +55,7 @@ func (a *application) run(sequence []step) *run {
 	for range maxCalls {
 		c := a.attempt(r, receipt)
 		if c.crashed {
-			receipt = r.stored
+			receipt = a.stored(r.stored)
 			continue
 		}
 		if a.recovery == settles {
@@ -94,13 +94,17 @@ func (a *application) attempt(r *run, receipt sursa.Receipt) call {
 	r.keyIsGiven = a.write == givenKey || receipt.Key != "" || a.write == bodyKey && !a.tracked()
 	r.hasReceipt = receipt != sursa.Receipt{} && a.way != transport
 	r.keyIsBare = r.keyIsGiven && !r.hasReceipt
+	changed := len(r.sends) > 0 && r.sends[len(r.sends)-1].revision != r.revision
+	if changed { // the key is then derived from this very request, so no other can have used it
+		r.keyIsGiven = false
+	}
 	r.saves = nil
 	first := len(r.sends)
 
 	c := a.call(ctx, r, receipt)
 	c.first, c.end, c.since = first, len(r.sends), r.settled
 	c.given, c.saves = receipt, r.saves
-	c.changed = first > 0 && r.sends[first-1].revision != r.revision
+	c.changed = changed
 	if !r.hasReceipt {
 		r.keyInDoubt = r.keyIsBare && !rulesOutEarlierWrite(r.sends[first:], r.setup)
 	}

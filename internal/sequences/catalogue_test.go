@@ -20,6 +20,16 @@ func variants(faults ...fault) []fault {
 	return faults
 }
 
+// bodyVariants differ only in how the body of a 2xx is read. That does not depend
+// on who made the key, so the set-ups with a given one leave them out.
+func bodyVariants(faults ...fault) []fault {
+	for i := range faults {
+		only := faults[i].only
+		faults[i].only = func(s setup) bool { return s.write != givenKey && (only == nil || only(s)) }
+	}
+	return variants(faults...)
+}
+
 func networkFaults() []fault {
 	return append([]fault{
 		{name: "never-connected", breakage: neverConnected, rule: is(notApplied, again)},
@@ -72,7 +82,7 @@ func apiErrors() []fault {
 		fault{name: "api-503", reply: coded(503, "down"), rule: is(nothing, again)},
 		fault{name: "replayed-500", reply: coded(500, "broken").asReplay(), saved: true, only: setup.keyed, scope: everywhere, rule: is(nothing, final)},
 		// It has no code, so only the replay makes it a proof.
-		fault{name: "replayed-404", reply: document(404, `{}`).asReplay(), saved: true, only: setup.keyed, rule: replayedRefusal},
+		fault{name: "replayed-404", reply: document(404, `{}`).asReplay(), saved: true, only: setup.keyed, scope: everywhere, rule: replayedRefusal},
 		fault{name: "replayed-403", reply: coded(403, "forbidden").asReplay(), saved: true, only: setup.keyed, rule: replayedRefusal},
 		fault{name: "uncoded-400", reply: document(400, `{}`).classified(sursa.ActionFail), rule: is(nothing, final)},
 		fault{name: "api-401", reply: coded(401, "bad_api_key"), rule: is(notApplied, final)},
@@ -117,8 +127,8 @@ func lies() []fault {
 	return append([]fault{
 		{name: "false-400", reply: coded(400, "invalid"), ran: true, only: insisting, rule: ifAtomic},
 	}, variants(
-		fault{name: "false-401", reply: gateway(401), ran: true, only: insisting, rule: is(notApplied, final)},
-		fault{name: "false-429", reply: gateway(429), ran: true, only: insisting, rule: is(notApplied, again)},
+		fault{name: "false-401", reply: gateway(401), ran: true, only: insisting, scope: everywhere, rule: is(notApplied, final)},
+		fault{name: "false-429", reply: gateway(429), ran: true, only: insisting, scope: everywhere, rule: is(notApplied, again)},
 	)...)
 }
 
@@ -141,7 +151,7 @@ func unmarked() []fault {
 
 func pages() []fault {
 	lacksMark := func(s setup) bool { return !s.hasMark() } // or the missing Mark would give the page away
-	return variants(
+	return bodyVariants(
 		fault{name: "page", reply: page(200, "application/json", "<!DOCTYPE html><title>Sign in</title>"), rule: is(nothing, again)},
 		// It is handed over before its first bytes come, so only Track can still tell.
 		fault{name: "page-slow-201", breakage: slow, reply: page(201, "text/plain", "<html>Sign in</html>"), only: setup.tracked, rule: is(nothing, final)},
@@ -195,7 +205,7 @@ func oddSuccesses() []fault {
 	clientDeletes := func(s setup) bool { return s.deletes() && s.byClient() }
 	return append([]fault{
 		{name: "204", reply: reply{status: 204}, only: setup.wantsCard, rule: is(applied, final)},
-	}, variants(
+	}, bodyVariants(
 		fault{name: "card-200", reply: document(200, card), only: setup.wantsCard, rule: is(applied, final)},
 		fault{name: "unread-207", reply: document(207, `{"failed":1}`), only: clientDeletes, rule: is(nothing, final)},
 		fault{name: "empty-200", reply: reply{status: 200}, rule: empty},

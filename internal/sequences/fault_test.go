@@ -57,7 +57,7 @@ const (
 	saveFails // the receipt hook fails, so this stands for a send that must not be made
 )
 
-// scope says which dialects a fault comes in. It keeps the extended set-ups from repeating the work of the basic ones.
+// scope says which set-ups a fault comes in. It keeps those that are extended, insist or correct from repeating the work of the basic ones.
 type scope string
 
 const (
@@ -107,7 +107,7 @@ type step struct {
 func (s step) String() string { return fmt.Sprintf("%s/%s", s.fault.name, s.timing) }
 
 func (f *fault) comesIn(s setup) bool {
-	if f.scope == basicOnly && s.isExtended() || f.scope == extendedOnly && !s.isExtended() {
+	if f.scope == basicOnly && (s.isExtended() || s.persists()) || f.scope == extendedOnly && !s.isExtended() {
 		return false
 	}
 	return f.only == nil || f.only(s)

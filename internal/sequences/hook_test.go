@@ -27,7 +27,7 @@ func (a *application) save(_ context.Context, receipt sursa.Receipt) error {
 		r.meet(receipt.Key)
 		return errDiskFull
 	}
-	r.stored = a.stored(receipt)
+	r.stored = receipt
 	return nil
 }
 

@@ -59,7 +59,7 @@ type tally struct {
 }
 
 func trySetup(t *testing.T, s setup, total *tally) {
-	failures := 0
+	failures, before := 0, total.runs
 	for r := range explore(newApplication(t, s), *length, *all) {
 		total.runs++
 		if n := len(r.sequence); n > 0 {
@@ -74,6 +74,7 @@ func trySetup(t *testing.T, s setup, total *tally) {
 			report(t, r, problem)
 		}
 	}
+	t.Logf("%d runs", total.runs-before)
 	if failures > maxReports {
 		t.Errorf("%d more sequences fail", failures-maxReports)
 	}

@@ -66,19 +66,18 @@ func setups() (list []setup) {
 			list = append(list, setup{way, write, dialect, recovery})
 		}
 	}
-	for _, way := range []way{typed, do, transport, track, trackRetrying} {
-		add(way, withCodes, resends, freshKey, givenKey, unkeyedPost, unkeyedDelete)
-	}
 	for _, way := range []way{do, transport, track, trackRetrying} {
+		add(way, withCodes, resends, freshKey, givenKey, unkeyedPost, unkeyedDelete)
 		add(way, notAtomic, resends, creatingPut)
 	}
 	for _, way := range []way{do, track} {
 		add(way, withCodes, resends, creatingPut)
 		add(way, withCodes, insists, freshKey)
 		add(way, extended, resends, unkeyedPut, keyedDelete)
-		add(way, extended, restarts, freshKey, givenKey, bodyKey, unkeyedDelete)
+		add(way, extended, restarts, givenKey, bodyKey, unkeyedDelete)
 		add(way, extended, settles, freshKey, bodyKey, unkeyedPost)
 	}
+	add(typed, withCodes, resends, freshKey, unkeyedPost, unkeyedDelete)
 	add(typed, notAtomic, resends, freshKey, unkeyedPost)
 	add(typed, withCodes, corrects, freshKey)
 	add(do, noCodes, resends, givenKey, unkeyedPost)
