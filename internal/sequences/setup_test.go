@@ -78,13 +78,12 @@ func setups() (list []setup) {
 		add(way, extended, settles, freshKey, bodyKey, unkeyedPost)
 	}
 	add(typed, withCodes, resends, freshKey, unkeyedPost, unkeyedDelete)
-	add(typed, notAtomic, resends, freshKey, unkeyedPost)
+	add(typed, notAtomic, resends, unkeyedPost)
 	add(typed, withCodes, corrects, freshKey)
-	add(do, noCodes, resends, givenKey, unkeyedPost)
+	add(do, noCodes, resends, givenKey, unkeyedPost, unkeyedDelete)
 	add(do, notAtomic, insists, freshKey)
 	add(do, withCodes, corrects, unkeyedPost)
-	add(transport, noCodes, resends, unkeyedDelete)
-	add(track, noCodes, resends, freshKey)
+	add(track, noCodes, resends, unkeyedPost)
 	add(track, withCodes, corrects, givenKey)
 	add(trackRetrying, extended, restarts, bodyKey)
 	return list
