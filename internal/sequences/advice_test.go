@@ -15,7 +15,11 @@ func checkAdvice(r *run, c call) string {
 		return ""
 	}
 	text := c.err.Error()
-	want := r.keyed() && maySaveRefusal(r.sends[c.end-1].reply)
+	last := r.sends[c.end-1]
+	if c.end-c.first > 1 && last.step.fault != nil && last.step.fault.breakage == saveFails {
+		last = r.sends[c.end-2] // the successor key was never sent
+	}
+	want := r.keyed() && maySaveRefusal(last.reply)
 	if strings.Contains(text, "new idempotency key") != want {
 		return fmt.Sprintf("wrong advice: it should be %t that the error suggests a new key", want)
 	}
