@@ -191,7 +191,7 @@ func failAfter(w http.ResponseWriter, r *http.Request, reply *httptest.ResponseR
 
 // unmarked is a gateway's 200 that is no page. Only the missing Mark gives it away.
 func unmarked(w http.ResponseWriter, d *rand.Rand) {
-	_, _ = io.WriteString(w, pick(d, "", "OK", `{"message":"ok"}`))
+	_, _ = io.WriteString(w, pick(d, "", "OK", `{"message":"ok"}`)) //nolint:gosec // each choice is a constant
 }
 
 func page(w http.ResponseWriter, status int) {
