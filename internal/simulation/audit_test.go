@@ -52,13 +52,9 @@ func audit(n *network, jobs []job) tally {
 	for _, j := range jobs {
 		soFar := 0 // by this run and those before it, however late their requests arrived
 		for run, c := range j.claims {
-			covered := writes[fmt.Sprint(j.id, "/", run)]
-			soFar += covered
-			if j.speaksForEarlierRuns() {
-				covered = soFar
-			}
+			soFar += writes[fmt.Sprint(j.id, "/", run)]
 			t.count(j.order, c)
-			if c.outcome == sursa.OutcomeNotApplied && covered > 0 || c.outcome == sursa.OutcomeApplied && soFar == 0 {
+			if c.outcome == sursa.OutcomeNotApplied && soFar > 0 || c.outcome == sursa.OutcomeApplied && soFar == 0 {
 				t.broke(falseOutcomes, "job %d, run %d: %v after %d writes: %v", j.id, run, c.outcome, soFar, c.err)
 			}
 			if other, taken := owner[c.id]; c.err == nil && j.order.kind != remove && (!held[c.id] || taken && other != j.id) {

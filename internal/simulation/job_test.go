@@ -28,8 +28,6 @@ type job struct {
 	subject subject
 	restart func(apiKey string) process
 
-	derives bool // it has a derived key and no receipt, so it can also crash and remember nothing
-
 	claims []claim // one for each run
 }
 
@@ -40,15 +38,17 @@ func (j *job) oneOf(limits ...time.Duration) time.Duration {
 func (j *job) run(ctx context.Context, p process) {
 	d := j.dice
 	resume := sursa.WithReceipt(sursa.Receipt{})
-	if j.derives = d.IntN(3) == 0; j.derives {
+	// Most jobs store a receipt. The others derive a key, and so can also crash and remember nothing.
+	derives := d.IntN(3) == 0
+	if derives {
 		resume = sursa.WithIdempotencyKey(sursa.DeriveIdempotencyKey("job", strconv.Itoa(j.id)))
 	}
 	for run := range runsPerJob {
 		err := j.call(ctx, p(j.order), run, resume)
-		if err == nil && (!j.derives || d.IntN(10) != 0) || err != nil && d.IntN(4) == 0 {
+		if err == nil && (!derives || d.IntN(10) != 0) || err != nil && d.IntN(4) == 0 {
 			return
 		}
-		if j.derives {
+		if derives {
 			time.Sleep(j.oneOf(time.Second, time.Minute, shortOutage))
 			p = j.restart(apiKey)
 			continue
@@ -58,9 +58,6 @@ func (j *job) run(ctx context.Context, p process) {
 		j.order.valid = j.order.valid || d.IntN(2) == 0 // it corrects its request, whatever the outcome was
 	}
 }
-
-// speaksForEarlierRuns is false for a derived key on a route that takes none, since nothing then links the runs.
-func (j *job) speaksForEarlierRuns() bool { return !j.derives || j.order.kind == create }
 
 // call makes one run, which a deadline or a cancellation may cut short.
 func (j *job) call(ctx context.Context, w write, run int, resume sursa.CallOption) error {
