@@ -143,6 +143,8 @@ func (r *Record) renew(req Request) {
 	// A receipt's gives way to one that the SDK cannot replace.
 	takesOwnKey := req.OwnKey != "" && (r.Key == "" || req.Fixed && r.Origin == Stored)
 	switch {
+	case !req.Keyed && r.Origin == Given: // it is not sent, but still says that an earlier process may have made the write
+		r.Key = ""
 	case !req.Keyed:
 		r.Key, r.Origin = "", Made
 	case takesOwnKey && req.OwnKeyIsMade:
