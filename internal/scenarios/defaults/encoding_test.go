@@ -55,6 +55,6 @@ func TestOnlyTheStartOfAPageIsParsed(t *testing.T) {
 		allocated := kit.Allocated(func() {
 			ended(t, send(t, sursaRules(), server.Transport, post, kit.MaxAttempts(1)), unknown, server, 1)
 		})
-		kit.AtMost(t, "bytes allocated", allocated, 12*size)
+		kit.AtMost(t, "bytes allocated", allocated, 20*size) // reading and copying it takes up to 16 times its size under the race detector
 	})
 }

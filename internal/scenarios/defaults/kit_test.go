@@ -222,11 +222,11 @@ func (s *store) forgetKeys() {
 	clear(s.saved)
 }
 
-func (s *store) wrote(t *testing.T, want int) {
+func (s *store) wroteOnce(t *testing.T) {
 	t.Helper()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	expect.Equal(t, "writes", s.writes, want)
+	expect.Equal(t, "writes", s.writes, 1)
 }
 
 // inDoubt makes a write whose reply is lost, and returns its receipt.

@@ -83,7 +83,7 @@ func TestReceiptWithoutAHashIsForTheSameRequest(t *testing.T) {
 		receipt := s.inDoubt(t, send, sursaRules(), post)
 		receipt.Request = ""
 		expect.NoError(t, send(t, sursaRules(), s.Transport, post, sursa.WithReceipt(receipt)))
-		s.wrote(t, 1)
+		s.wroteOnce(t)
 	})
 }
 
@@ -112,7 +112,7 @@ func TestFalseNotAppliedCannotDuplicate(t *testing.T) {
 			expect.Equal(t, "outcome", sursa.OutcomeOf(err), notApplied)
 			s.set(nil, nil)
 			expect.NoError(t, send(t, sursaRules(), s.Transport, post, sursa.WithReceipt(receiptOf(t, err))))
-			s.wrote(t, 1)
+			s.wroteOnce(t)
 		})
 	}
 }
@@ -126,7 +126,7 @@ func TestCorrectedRequestTakesADerivedKey(t *testing.T) {
 		}
 		expect.Equal(t, "sends", len(s.Requests()), 4)
 		expect.Equal(t, "keys", kit.KeysOf(s.Script), 2)
-		s.wrote(t, 1)
+		s.wroteOnce(t)
 	})
 	bothWays(t, "which its own receipt keeps", func(t *testing.T, send way) {
 		s := newStore(t)
@@ -137,7 +137,7 @@ func TestCorrectedRequestTakesADerivedKey(t *testing.T) {
 		s.set(nil, nil)
 		expect.Is(t, send(t, sursaRules(), s.Transport, post, sursa.WithReceipt(receipt)), sursa.ErrRequestChanged)
 		expect.NoError(t, send(t, sursaRules(), s.Transport, corrected, sursa.WithReceipt(receipt)))
-		s.wrote(t, 1)
+		s.wroteOnce(t)
 	})
 }
 
@@ -151,7 +151,7 @@ func TestReceiptThatWasRefusedUnsentKeepsItsKey(t *testing.T) {
 			expect.Equal(t, "receipt", receiptOf(t, send(t, sursaRules(), s.Transport, corrected, sursa.WithReceipt(receipt), opt)), receipt)
 		}
 		expect.NoError(t, send(t, sursaRules(), s.Transport, post, sursa.WithReceipt(receipt)))
-		s.wrote(t, 1)
+		s.wroteOnce(t)
 	})
 }
 
@@ -168,7 +168,7 @@ func TestReplayedRefusalLeadsToTheSuccessorKey(t *testing.T) {
 			expect.Equal(t, "wait", time.Since(start), 0)
 			expect.Equal(t, "key of the first resend", s.Requests()[1].Key(), receipt.Key)
 			expect.Equal(t, "last key", s.lastKey(), successor(receipt.Key))
-			s.wrote(t, 1)
+			s.wroteOnce(t)
 		})
 	}
 	bothWays(t, "which the receipt names", func(t *testing.T, send way) {

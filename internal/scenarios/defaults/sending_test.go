@@ -152,7 +152,7 @@ func TestReplayUnderAForgottenKeyClearsNoDoubt(t *testing.T) {
 				expect.Equal(t, "outcome", sursa.OutcomeOf(err), unknown)
 				receipt = receiptOf(t, err)
 			}
-			s.wrote(t, 1)
+			s.wroteOnce(t)
 		})
 	}
 }

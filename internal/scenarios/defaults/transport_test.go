@@ -103,7 +103,7 @@ func TestEarlyRefusalDoesNotWaitForAPausedBody(t *testing.T) {
 				<-r.Context().Done()
 			})
 			body, producer := io.Pipe()
-			defer producer.Close()
+			defer func() { _ = producer.Close() }()
 			go func() { _, _ = producer.Write(make([]byte, 8192)) }()
 			client, start := &http.Client{Transport: pool}, time.Now()
 			if above {
