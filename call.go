@@ -187,8 +187,10 @@ func (c *call) identify(ctx context.Context) {
 	if c.req.refusal != nil || !c.record.LacksRequest() || c.req.write.Redirected {
 		return
 	}
-	if !c.req.noReceipt {
-		_ = c.req.body.Stream.Finish(ctx) // if it fails, the receipt has none
+	if stream := c.req.body.Stream; stream.IsSingleUse() || c.req.noReceipt {
+		stream.End() // net/http may still be waiting to read it
+	} else {
+		_ = stream.Finish(ctx) // if it fails, the receipt has none
 	}
 	c.record.Request = new(c.req.identity()).Hash()
 }

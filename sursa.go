@@ -44,16 +44,16 @@ func DefaultProtocol() Protocol {
 }
 
 func describeSursa(req *http.Request, body []byte) Route {
-	return describeSursaPath(req.Method, req.URL.EscapedPath(), body)
+	_, route, _ := strings.Cut(req.URL.EscapedPath(), "/v1/") // what comes before is the base URL's
+	return describeSursaPath(req.Method, "/v1/"+route, body)
 }
 
-// describeSursaPath looks at the end of the path, which may start with that of the base URL.
 func describeSursaPath(method, path string, body []byte) (route Route) {
 	switch {
 	case method != http.MethodPost:
-	case strings.HasSuffix(path, routes.Search().Path), strings.HasSuffix(path, routes.ResolveCatalog().Path):
+	case path == routes.Search().Path, path == routes.ResolveCatalog().Path:
 		route.ReadOnly = true
-	case strings.HasSuffix(path, routes.Chat().Path):
+	case path == routes.Chat().Path:
 		route.Key = chatKey(body)
 	}
 	return route

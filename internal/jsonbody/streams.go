@@ -63,27 +63,3 @@ func CheckTarget(out any) error {
 	}
 	return nil
 }
-
-// Snapshot returns a function that undoes a decoding into target, which is a pointer. It
-// copies the value and any map at its top, but not what those point to.
-func Snapshot(target any) (restore func()) {
-	v := reflect.ValueOf(target).Elem()
-	saved := reflect.New(v.Type()).Elem()
-	saved.Set(v)
-	if v.Kind() != reflect.Map || v.IsNil() {
-		return func() { v.Set(saved) }
-	}
-	entries := reflect.MakeMap(v.Type())
-	copyMap(entries, v)
-	return func() {
-		v.Set(saved)
-		v.Clear()
-		copyMap(v, entries)
-	}
-}
-
-func copyMap(to, from reflect.Value) {
-	for key, value := range from.Seq2() {
-		to.SetMapIndex(key, value)
-	}
-}

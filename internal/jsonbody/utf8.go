@@ -15,7 +15,7 @@ import (
 // character too, finding it only starts a search of the value.
 func CheckUTF8(value any, encoded []byte) error {
 	if mayBeDamaged(encoded) {
-		s := search{encoded: encoded, seen: map[reference]bool{}}
+		s := search{encoded: encoded, seen: visited{}}
 		if path, found := s.find(reflect.ValueOf(value), false); found {
 			return fmt.Errorf("body%s is not valid UTF-8: convert it from its encoding first", path)
 		}
@@ -50,7 +50,7 @@ func mayBeDamaged(encoded []byte) bool {
 // search looks for invalid text among the parts of a value that were encoded.
 type search struct {
 	encoded []byte
-	seen    map[reference]bool // a type that encodes itself may hold a cycle
+	seen    visited // a type that encodes itself may hold a cycle
 }
 
 type reference struct {
@@ -62,7 +62,7 @@ type reference struct {
 // find returns the path from v to invalid text. Inside a type that encodes
 // itself, private is true, since that type may send its unexported fields.
 func (s *search) find(v reflect.Value, private bool) (path string, found bool) {
-	if !v.IsValid() || s.revisits(v) {
+	if !v.IsValid() || s.seen.revisits(v) {
 		return "", false
 	}
 	if own, ok := selfEncoding(v); ok {
@@ -110,7 +110,10 @@ func (s *search) findInMap(v reflect.Value, private bool) (path string, found bo
 	return "", false
 }
 
-func (s *search) revisits(v reflect.Value) bool {
+// visited is the pointers, maps and slices that a walk has met.
+type visited map[reference]bool
+
+func (seen visited) revisits(v reflect.Value) bool {
 	var ref reference
 	switch v.Kind() {
 	case reflect.Pointer, reflect.Map:
@@ -120,9 +123,9 @@ func (s *search) revisits(v reflect.Value) bool {
 	default:
 		return false
 	}
-	seen := s.seen[ref]
-	s.seen[ref] = true
-	return seen
+	again := seen[ref]
+	seen[ref] = true
+	return again
 }
 
 // wasSent rules out text that the encoder left out, such as a field that another one hides.
