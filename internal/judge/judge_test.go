@@ -1,17 +1,18 @@
 package judge_test
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/sursa-go/sursa/internal/expect"
 	j "github.com/sursa-go/sursa/internal/judge"
 )
 
-// A fact changes the usual send, which is a POST under a fresh key to an API whose errors have codes.
+// A fact changes the usual send, which is a POST under a fresh key to an atomic API whose errors have codes.
 type fact func(*j.Send)
 
 func send(facts ...fact) j.Send {
-	s := j.Send{Request: j.Request{Key: j.FreshKey, HasCodes: true, Protected: true}}
+	s := j.Send{Request: j.Request{Key: j.FreshKey, HasCodes: true, Atomic: true, Protected: true}}
 	for _, f := range facts {
 		f(&s)
 	}
@@ -28,6 +29,8 @@ func effect(e j.Effect) fact { return func(s *j.Send) { s.Effect = e } }
 func code(s *j.Send)      { s.HasCode = true }
 func replayed(s *j.Send)  { s.Replayed = true }
 func noCodes(s *j.Send)   { s.HasCodes = false }
+func notAtomic(s *j.Send) { s.Atomic = false }
+func marked(s *j.Send)    { s.Marked = true }
 func neverLeft(s *j.Send) { s.Reach = j.NeverLeft }
 func inDoubt(s *j.Send)   { s.InDoubt = true }
 func resent(s *j.Send)    { s.Resent = true }
@@ -35,6 +38,7 @@ func keyInBody(s *j.Send) { s.KeyInBody = true }
 func pause(s *j.Send)     { s.AsksToWait = true }
 
 func unkeyedDelete(s *j.Send) { s.Effect, s.Key = j.Deletes, j.NoKey }
+func unkeyedPut(s *j.Send)    { s.Effect, s.Key = j.Replaces, j.NoKey }
 
 func TestVerdicts(t *testing.T) {
 	for _, r := range []struct {
@@ -58,12 +62,20 @@ func TestVerdicts(t *testing.T) {
 		{"302", send(status(302)), j.Unknown, j.Fail, j.Passed},
 		{"304 to a write", send(status(304)), j.Unknown, j.Fail, j.Passed},
 
-		// A 4xx that is the API's.
+		// A 4xx that comes before any work, whoever sent it. TestOnlyTheseStatusesComeBeforeAnyWork has the list.
+		{"401", send(status(401), notAtomic), j.NotApplied, j.Fail, j.Passed},
+		{"421", send(status(421), notAtomic), j.NotApplied, j.Retry, j.Failed},
+		{"429", send(status(429), notAtomic), j.NotApplied, j.Retry, j.Refused},
+		{"429 that is replayed", send(status(429), replayed), j.NotApplied, j.Fail, j.Passed},
+		{"401 to net/http's resend", send(status(401), resent), j.Unknown, j.Fail, j.Passed},
+
+		// Any other 4xx of an atomic API, with a code or as a replay.
 		{"404 with a code", send(status(404), code), j.NotApplied, j.Fail, j.Passed},
 		{"404 that is replayed", send(status(404), replayed), j.NotApplied, j.Fail, j.Passed},
-		{"404 where none has a code", send(status(404), noCodes), j.NotApplied, j.Fail, j.Passed},
+		{"404 where none has a code", send(status(404), noCodes), j.Unknown, j.Fail, j.Passed},
+		{"400 where the API is not atomic", send(status(400), code, notAtomic), j.Unknown, j.Fail, j.Passed},
+		{"a replay there", send(status(400), replayed, notAtomic), j.Unknown, j.Fail, j.Passed},
 		{"408 with a code", send(status(408), code), j.NotApplied, j.Fail, j.Passed},
-		{"429", send(status(429), code), j.NotApplied, j.Retry, j.Refused},
 		{"499", send(status(499), code), j.Unknown, j.Fail, j.Passed},
 		{"in progress", send(status(409), code, asked(j.ActionWait)), j.Unknown, j.Wait, j.Passed},
 		{"mismatch", send(status(400), code, asked(j.ActionFailUnknown)), j.Unknown, j.Fail, j.Passed},
@@ -76,9 +88,8 @@ func TestVerdicts(t *testing.T) {
 		{"400 that is cut", send(status(400), code, body(j.Cut)), j.Unknown, j.Retry, j.Failed},
 		{"400 to net/http's resend", send(status(400), code, resent), j.Unknown, j.Fail, j.Passed},
 
-		// A 4xx that a gateway gives only at its door.
-		{"a gateway's 403", send(status(403)), j.NotApplied, j.Fail, j.Passed},
-		{"a gateway's 421", send(status(421)), j.NotApplied, j.Retry, j.Failed},
+		// Any other 4xx of a gateway proves nothing.
+		{"a gateway's 403", send(status(403)), j.Unknown, j.Fail, j.Passed},
 		{"a gateway's 404", send(status(404)), j.Unknown, j.Fail, j.Passed},
 		{"a 404 page where none has a code", send(status(404), noCodes, body(j.Page)), j.Unknown, j.Fail, j.Passed},
 		{"a gateway's 405", send(status(405)), j.Unknown, j.Fail, j.Passed},
@@ -99,19 +110,36 @@ func TestVerdicts(t *testing.T) {
 		{"not JSON", send(status(200), body(j.Garbled)), j.Unknown, j.Retry, j.Failed},
 		{"too large", send(status(200), body(j.TooLarge)), j.Unknown, j.Fail, j.Passed},
 
-		// A 2xx that lacks the value.
+		// A 2xx that lacks the value: a 201 or 204.
 		{"204", send(status(204), body(j.Empty)), j.Applied, j.Fail, j.Passed},
-		{"an empty 202", send(status(202), body(j.Empty)), j.Unknown, j.Fail, j.Passed},
-		{"other JSON", send(status(200), body(j.Document)), j.Applied, j.Fail, j.Passed},
-		{"JSON with a code", send(status(200), body(j.Document), code), j.Unknown, j.Fail, j.Passed},
-		{"JSON with errors", send(status(200), body(j.ErrorDocument)), j.Unknown, j.Fail, j.Passed},
+		{"201 of other JSON", send(status(201), body(j.Document)), j.Applied, j.Fail, j.Passed},
+		{"201 that is not JSON", send(status(201), body(j.Garbled)), j.Applied, j.Fail, j.Passed},
+		{"201 of something else", send(status(201), body(j.Other)), j.Applied, j.Fail, j.Passed},
+		{"201 that is cut", send(status(201), body(j.Cut)), j.Unknown, j.Retry, j.Failed},
+		{"201 that is a page", send(status(201), body(j.Page)), j.Unknown, j.Retry, j.Failed},
+		{"201 with a code", send(status(201), body(j.Document), code), j.Unknown, j.Fail, j.Passed},
+		{"201 with errors", send(status(201), body(j.ErrorDocument)), j.Unknown, j.Fail, j.Passed},
 
-		// The API's 404 to an unkeyed DELETE that is in doubt.
-		{"gone", send(status(404), code, unkeyedDelete, inDoubt), j.Applied, j.Succeed, j.Passed},
-		{"gone at net/http's resend", send(status(404), code, unkeyedDelete, resent), j.Applied, j.Succeed, j.Passed},
-		{"never there", send(status(404), code, unkeyedDelete), j.NotApplied, j.Fail, j.Passed},
-		{"gone, says a gateway", send(status(404), unkeyedDelete, inDoubt), j.Unknown, j.Fail, j.Passed},
-		{"gone, under a key", send(status(404), code, effect(j.Deletes), inDoubt), j.NotApplied, j.Fail, j.Passed},
+		// Or one with the mark, which is an empty 202 or whole JSON.
+		{"an empty 202", send(status(202), body(j.Empty), marked), j.Applied, j.Fail, j.Passed},
+		{"that with no mark", send(status(202), body(j.Empty)), j.Unknown, j.Fail, j.Passed},
+		{"other JSON", send(status(200), body(j.Document), marked), j.Applied, j.Fail, j.Passed},
+		{"other JSON with no mark", send(status(200), body(j.Document)), j.Unknown, j.Fail, j.Passed},
+		{"JSON with a code", send(status(200), body(j.Document), marked, code), j.Unknown, j.Fail, j.Passed},
+		{"JSON with errors", send(status(200), body(j.ErrorDocument), marked), j.Unknown, j.Fail, j.Passed},
+		{"207", send(status(207), body(j.Document), marked), j.Unknown, j.Fail, j.Passed},
+
+		// What an unkeyed PUT or DELETE gets if a proxy sends it twice.
+		{"404 to a DELETE", send(status(404), code, unkeyedDelete), j.Unknown, j.Fail, j.Passed},
+		{"that when in doubt", send(status(404), code, unkeyedDelete, inDoubt), j.Unknown, j.Fail, j.Passed},
+		{"410 to a DELETE", send(status(410), code, unkeyedDelete), j.Unknown, j.Fail, j.Passed},
+		{"412 to a DELETE", send(status(412), code, unkeyedDelete), j.Unknown, j.Fail, j.Passed},
+		{"409 to a PUT", send(status(409), code, unkeyedPut), j.Unknown, j.Fail, j.Passed},
+		{"that is final", send(status(409), code, unkeyedPut, asked(j.ActionRetry)), j.Unknown, j.Fail, j.Passed},
+		{"unless it is rejected", send(status(409), code, unkeyedPut, asked(j.ActionReject)), j.NotApplied, j.Fail, j.Passed},
+		{"or throttled", send(status(404), code, unkeyedDelete, asked(j.ActionThrottle)), j.NotApplied, j.Retry, j.Refused},
+		{"404 to a PUT", send(status(404), code, unkeyedPut), j.NotApplied, j.Fail, j.Passed},
+		{"404 to a DELETE with a key", send(status(404), code, effect(j.Deletes)), j.NotApplied, j.Fail, j.Passed},
 
 		// What the protocol says.
 		{"a failure in a 200", send(status(200), body(j.Failure)), j.Unknown, j.Fail, j.Passed},
@@ -121,10 +149,11 @@ func TestVerdicts(t *testing.T) {
 		{"rejected", send(status(500), asked(j.ActionReject)), j.NotApplied, j.Fail, j.Passed},
 		{"rejected at net/http's resend", send(status(500), asked(j.ActionReject), resent), j.Unknown, j.Fail, j.Passed},
 		{"throttled", send(status(200), body(j.Failure), asked(j.ActionThrottle)), j.NotApplied, j.Retry, j.Refused},
-		{"throttled, and not gone", send(status(404), code, unkeyedDelete, inDoubt, asked(j.ActionThrottle)), j.NotApplied, j.Retry, j.Refused},
 
 		// The key moves only on the API's reply, and only in the header.
 		{"a saved conflict", send(status(409), code, asked(j.ActionRetryNewKey)), j.NotApplied, j.RetryNewKey, j.Passed},
+		{"that where the API is not atomic", send(status(409), code, notAtomic, asked(j.ActionRetryNewKey)), j.NotApplied, j.RetryNewKey, j.Passed},
+		{"that where none has a code", send(status(409), noCodes, asked(j.ActionRetryNewKey)), j.NotApplied, j.RetryNewKey, j.Passed},
 		{"that from a gateway", send(status(409), asked(j.ActionRetryNewKey)), j.Unknown, j.Retry, j.Passed},
 		{"that with no key", send(status(409), code, key(j.NoKey), asked(j.ActionRetryNewKey)), j.NotApplied, j.Retry, j.Passed},
 		{"that with the key in the body", send(status(409), code, keyInBody, asked(j.ActionRetryNewKey)), j.NotApplied, j.Fail, j.Passed},
@@ -133,6 +162,69 @@ func TestVerdicts(t *testing.T) {
 		expect.Equal(t, r.name+": outcome", v.Outcome, r.outcome)
 		expect.Equal(t, r.name+": next step", v.Next, r.next)
 		expect.Equal(t, r.name+": signal", v.Server, r.server)
+	}
+}
+
+func TestOnlyTheseStatusesComeBeforeAnyWork(t *testing.T) {
+	var proofs []int
+	for n := 400; n < 600; n++ {
+		if j.Judge(send(status(n), code, notAtomic)).Outcome == j.NotApplied {
+			proofs = append(proofs, n)
+		}
+	}
+	expect.Equal(t, "statuses", fmt.Sprint(proofs), "[401 407 411 413 414 415 421 425 426 428 429 431]")
+}
+
+func TestRefusalSpeaksForItsKeyOnlyIfTheKeyWasLookedUp(t *testing.T) {
+	for name, r := range map[string]struct {
+		send j.Send
+		want bool
+	}{
+		"an atomic refusal": {send(status(400), code), true},
+		"a replayed 403":    {send(status(403), replayed), true},
+		"a replayed 307":    {send(status(307), replayed), false},
+		"403":               {send(status(403), code), false},
+		"404":               {send(status(404), code), false},
+		"429":               {send(status(429), code), false},
+		"a throttle":        {send(status(400), code, asked(j.ActionThrottle)), false},
+		"no connection":     {send(neverLeft), false},
+		"no proof":          {send(status(400), replayed, notAtomic), false},
+	} {
+		expect.Equal(t, name, j.Judge(r.send).RefusesKey, r.want)
+	}
+}
+
+func TestUnknownReplySaysWhatWouldHaveHelped(t *testing.T) {
+	for name, r := range map[string]struct {
+		send j.Send
+		want j.Lack
+	}{
+		"400 where the API is not atomic": {send(status(400), code, notAtomic), j.LacksAtomic},
+		"400 where none has a code":       {send(status(400), noCodes), j.LacksAtomic},
+		"a page there":                    {send(status(400), noCodes, body(j.Page)), j.LacksNothing},
+		"a gateway's 400":                 {send(status(400)), j.LacksNothing},
+		"499":                             {send(status(499), code, notAtomic), j.LacksNothing},
+		"404 to a DELETE":                 {send(status(404), code, unkeyedDelete), j.LacksFirstRun},
+		"other JSON with no mark":         {send(status(200), body(j.Document)), j.LacksMark},
+		"500":                             {send(status(500), code), j.LacksNothing},
+	} {
+		expect.Equal(t, name, j.Judge(r.send).Reply.Lacks, r.want)
+	}
+}
+
+func TestRefusalMisleadsIfAnEarlierSendMayHaveMadeTheWrite(t *testing.T) {
+	for name, r := range map[string]struct {
+		send j.Send
+		want bool
+	}{
+		"in doubt":          {send(status(401), inDoubt), true},
+		"net/http's resend": {send(status(401), resent), true},
+		"a first send":      {send(status(401)), false},
+		"a replay":          {send(status(400), replayed, inDoubt), false},
+		"a read":            {send(status(401), effect(j.Reads), inDoubt), false},
+		"already created":   {send(status(409), code, asked(j.ActionApplied), inDoubt), false},
+	} {
+		expect.Equal(t, name, j.Judge(r.send).Misleads, r.want)
 	}
 }
 
