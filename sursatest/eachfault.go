@@ -24,8 +24,8 @@ import (
 // with any server, such as a vendor's sandbox. The test should count what the
 // server stored, and compare that with the outcome.
 //
-// Any request but a GET, HEAD or OPTIONS counts as a write. The test must send
-// its writes in the same order each time, and must not call t.Parallel.
+// Any request but a GET, HEAD, OPTIONS or QUERY counts as a write. The test must
+// send its writes in the same order each time, and must not call t.Parallel.
 func EachFault(t *testing.T, test func(t *testing.T, disturb func(http.RoundTripper) http.RoundTripper)) {
 	t.Helper()
 	// run returns how many writes the test sent, or -1 if the -run flag left it out.

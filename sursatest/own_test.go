@@ -21,9 +21,9 @@ func TestErrorIsWhatARealWriteReturns(t *testing.T) {
 			describe := func(err error) string {
 				e, _ := errors.AsType[*sursa.CallError](err)
 				reply, _ := errors.AsType[*sursa.APIError](err)
-				return fmt.Sprint(reply.StatusCode, reply.Code, e.Outcome, e.Retryable, e.Attempts, e.Receipt.Key != "", e.Receipt.FirstSent.IsZero(), e.Receipt.KeyScope)
+				return fmt.Sprint(reply.StatusCode, reply.Code, reply.Header.Get("X-Request-Id") != "", e.Outcome, e.Retryable, e.Attempts, e.Receipt.Key != "", e.Receipt.FirstSent.IsZero(), e.Receipt.KeyScope)
 			}
-			_, err := create(t, server.Client(), "A")
+			_, err := server.Client().Cards.CreateText(t.Context(), sursa.CreateTextCardRequest{Title: "A"})
 			expect.Equal(t, "error", describe(sursatest.Error(status, code)), describe(err))
 		})
 	}

@@ -41,7 +41,7 @@ func (c *checker) checks() []check {
 		{"cards.limit", reads, nil, cards.checkLimit, "a page of cards is no longer than limit", usePages},
 		{"cards.paging", reads, nil, cards.checkPaging, "next_cursor leads to the next page of cards", usePages},
 		{"cards.upsert", writes, nil, c.checkUpsert, "an upsert creates a card with the fields that were sent", useFields},
-		{"cards.replace", writes, on("cards.upsert"), c.checkReplace, "a second upsert replaces the card", "use Cards.Update for a card that exists"},
+		{"cards.replace", writes, on("cards.upsert"), c.checkReplace, "a second upsert replaces the card", "use Cards.Update for a card that exists, and leave PUT out of Protocol.Repeatable"},
 		{"cards.update", writes, nil, cards.checkUpdate, "an update changes the fields of a card that were sent, and no others", useFields},
 		{"cards.clear", writes, on("cards.update"), c.checkClear, "null clears a card's external_id", useFields},
 		{"cards.delete", writes, nil, cards.checkDelete, "a deleted card is gone", useDo},
@@ -57,7 +57,7 @@ func (c *checker) checks() []check {
 		{"webhooks.delete", writes, nil, hooks.checkDelete, "a deleted webhook is gone", useDo},
 
 		{"errors.envelope", reads, nil, c.checkEnvelope, "an error has a code, a message and its request ID", useError},
-		{"errors.request-id", reads, nil, c.checkRequestID, "a reply has an X-Request-Id header", "find the ID in the headers from sursa.WithResponseInto"},
+		{"errors.request-id", reads, nil, c.checkRequestID, "a reply has an X-Request-Id header", "set Protocol.Mark to a header that every reply has, or clear it, since a write's 200 without it is taken for a gateway's"},
 		{"errors.not-found", reads, on("cards.get"), c.checkNotFound, "a card that does not exist gives a 404", useError},
 		{"errors.cursor", reads, nil, c.checkBadCursor, "a bad cursor gives a 400 with api.cursor_invalid", useError},
 		{"errors.validation", reads, nil, c.checkValidation, "a 422 has validation.failed and lists the fields that failed", useError},

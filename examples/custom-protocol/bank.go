@@ -1,6 +1,7 @@
 package main
 
 import (
+	"crypto/rand"
 	"encoding/json"
 	"net/http"
 	"sync"
@@ -18,6 +19,7 @@ type bank struct {
 }
 
 func (b *bank) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("X-Bank-Trace", rand.Text())
 	var asked payment
 	if r.Header.Get("X-Api-Key") == "" || json.NewDecoder(r.Body).Decode(&asked) != nil {
 		http.Error(w, `{"type":"bad-request","title":"send an API key and a payment"}`, http.StatusBadRequest)

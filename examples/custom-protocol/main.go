@@ -20,6 +20,8 @@ func bankProtocol(address string) sursa.Protocol {
 		BaseURL:      address,
 		ReplayHeader: "X-Replayed",
 		KeyLifetime:  time.Hour,
+		Atomic:       true,           // the bank saves nothing of a payment that it refuses
+		Mark:         "X-Bank-Trace", // a gateway's 200 lacks it
 		FormatKey:    strconv.Quote,
 		Authorize:    func(h http.Header, apiKey string) { h.Set("X-Api-Key", apiKey) },
 		DecodeError: func(e *sursa.APIError) {

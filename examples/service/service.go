@@ -57,12 +57,10 @@ func (s *service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch err := s.save(r.Context(), id, card); {
 	case sursa.OutcomeOf(err) == sursa.OutcomeApplied:
 		w.WriteHeader(http.StatusCreated)
-	case errors.Is(err, sursa.CodeIdempotencyMismatch):
+	case isAnotherNote(err):
 		http.Error(w, "this key belongs to a different note", http.StatusConflict)
 	case sursa.OutcomeOf(err) == sursa.OutcomeUnknown:
 		http.Error(w, "the note may have been saved; repeat this request to find out", http.StatusAccepted)
-	case sursa.IsRetryable(err):
-		http.Error(w, "the note was not saved; try again later", http.StatusServiceUnavailable)
 	default:
 		http.Error(w, "the note was refused; change it and use a new key", http.StatusUnprocessableEntity)
 	}
@@ -73,19 +71,26 @@ func (s *service) save(ctx context.Context, id noteID, card sursa.CreateTextCard
 	s.mu.Lock()
 	n, pending := s.unsettled[id]
 	s.mu.Unlock()
-	if !pending {
-		n = note{card, sursa.Receipt{Key: sursa.DeriveIdempotencyKey("create-note", id.key)}}
+	// A receipt with only this key would say that it is new, and an earlier request may have used it.
+	identity := sursa.WithIdempotencyKey(sursa.DeriveIdempotencyKey("create-note", id.key))
+	if pending {
+		identity = sursa.WithReceipt(n.receipt)
 	}
-	_, err := s.tenants[id.tenant].Cards.CreateText(ctx, card, append(opts, sursa.WithReceipt(n.receipt))...)
+	_, err := s.tenants[id.tenant].Cards.CreateText(ctx, card, append(opts, identity)...)
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if e, ok := errors.AsType[*sursa.CallError](err); !ok || e.Outcome == sursa.OutcomeApplied {
 		delete(s.unsettled, id)
-	} else if e.Outcome == sursa.OutcomeUnknown && !errors.Is(err, sursa.CodeIdempotencyMismatch) {
-		s.unsettled[id] = note{n.card, e.Receipt}
+	} else if e.Outcome == sursa.OutcomeUnknown && !isAnotherNote(err) {
+		s.unsettled[id] = note{card, e.Receipt}
 	}
 	return err
+}
+
+// isAnotherNote reports whether the server, or the receipt, knows the key as that of a different note.
+func isAnotherNote(err error) bool {
+	return errors.Is(err, sursa.CodeIdempotencyMismatch) || errors.Is(err, sursa.ErrRequestChanged)
 }
 
 // settle tries each unsettled write again, with time to spare. Call it every minute

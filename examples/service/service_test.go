@@ -44,11 +44,12 @@ func TestEachTenantsKeyMakesOneCard(t *testing.T) {
 	})
 }
 
-func TestRefusalsSayThatNothingWasSaved(t *testing.T) {
+func TestRefusalSaysThatNothingWasSavedOnlyIfThatIsSo(t *testing.T) {
 	withService(t, func(_ *testing.T, _ *service, api *sursatest.Server, post func(string, string, int)) {
 		post("acme", "", 422)
+		post("globex", "A", 201)
 		api.Inject(sursatest.Fault{Status: 429, RetryAfter: time.Minute})
-		post("globex", "A", 503)
+		post("globex", "A", 202) // the 429 says nothing of the first request
 	})
 }
 
@@ -58,6 +59,7 @@ func TestUnknownOutcomeIsSettledAfterwards(t *testing.T) {
 		post("acme", "A", 202)
 		api.Inject(sursatest.Fault{Status: 401})
 		post("acme", "A", 202) // a refusal now does not undo the first try
+		post("acme", "B", 409)
 
 		if err := s.settle(t.Context()); err != nil || len(s.unsettled) != 0 || len(api.Cards()) != 1 {
 			t.Errorf("error %v, with %d unsettled and %d cards", err, len(s.unsettled), len(api.Cards()))
