@@ -38,7 +38,7 @@ func (q quoted) MarshalJSON() ([]byte, error)    { return json.Marshal(q.String(
 func (q quoted) UnmarshalJSON(data []byte) error { return testkit.ErrOf(q.Write(data)) }
 
 func TestContentIsNotEncodedAsAValue(t *testing.T) {
-	s := testkit.NewScript(t, testkit.Reply(200, `{"Title":"back"}`))
+	s := testkit.NewScript(t, testkit.OK(`{"Title":"back"}`))
 	client := testkit.NewClient(t, s.Transport)
 	var reader io.Reader = strings.NewReader("text")
 	for _, body := range []any{reader, &reader, bytes.Buffer{}, os.Stdin, io.LimitReader(reader, 1), io.NopCloser(reader), bufio.NewReader(reader)} {
@@ -268,6 +268,8 @@ func (s *rockyStore) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case !seen:
 		s.stored[key] = sum
 		testkit.Drop(w, r)
+	default:
+		testkit.OK("")(w, r)
 	}
 }
 

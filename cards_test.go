@@ -39,7 +39,7 @@ func checkContracts(t *testing.T, contracts []contract) {
 				expect.Equal(t, "is JSON", r.Header.Get("Content-Type") == "application/json", c.body != "")
 				expect.Equal(t, "Authorization", r.Header.Get("Authorization"), "Bearer "+testkit.APIKey)
 				expect.Equal(t, "has a key", len(r.Header.Values("Idempotency-Key")) == 1, c.keyed)
-				return httpmock.NewStringResponse(200, c.reply), nil
+				return testkit.Replying(200, c.reply, testkit.Mark, "r").RoundTrip(r)
 			})
 			var attempts []sursa.Attempt
 			expect.NoError(t, c.call(t.Context(), testkit.NewClient(t, mock, testkit.MaxAttempts(1), testkit.RecordAttempts(&attempts))))

@@ -179,7 +179,7 @@ func TestBadCallIsRefusedUnsent(t *testing.T) {
 
 func TestDo(t *testing.T) {
 	t.Run("sends the path and query as given", func(t *testing.T) {
-		s := testkit.NewScript(t, testkit.Reply(200, `{"total":3}`))
+		s := testkit.NewScript(t, testkit.OK(`{"total":3}`))
 		var out struct{ Total int }
 		expect.NoError(t, testkit.NewClient(t, s.Transport).Do(t.Context(), "POST", "/v1/a%2Fb/?q=x%26y&r=/..", nil, &out, sursa.WithExtraFields(map[string]any{"a": 1})))
 		expect.Equal(t, "total", out.Total, 3)
@@ -205,7 +205,7 @@ func TestDo(t *testing.T) {
 		expect.Equal(t, "ID", out.ID, "as it was")
 	})
 	t.Run("does not take null for a struct", func(t *testing.T) {
-		err := testkit.Answering(t, 200, "null\n").Do(t.Context(), "POST", "/v1/x", nil, new(sursa.Card))
+		err := testkit.Answering(t, 200, "null\n", testkit.Mark, "r").Do(t.Context(), "POST", "/v1/x", nil, new(sursa.Card))
 		expect.Is(t, err, sursa.ErrUnexpectedResponse)
 		expect.Equal(t, "outcome", sursa.OutcomeOf(err), testkit.Applied)
 	})

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/sursa-go/sursa"
 	"github.com/sursa-go/sursa/internal/expect"
@@ -43,7 +44,7 @@ func TestValidationErrorListsItsFields(t *testing.T) {
 	expect.Equal(t, "fields", fmt.Sprintf("%q", expect.As[*sursa.APIError](t, err).Fields), fmt.Sprintf("%q", want))
 	expect.Equal(t, "text", err.Error(), "sursa: Cards.CreateText: 422 validation.failed: request validation failed "+
 		"[body.title: too short] [body.tags.0: not a string] (request ID new); "+
-		"1 attempt, outcome not applied: fix the request and send it with a new idempotency key")
+		"1 attempt, outcome not applied: fix the request and send it with a new idempotency key, or with the error's Receipt")
 }
 
 func TestOddErrorBodiesGiveWhatTheyHave(t *testing.T) {
@@ -183,14 +184,14 @@ func TestEchoedAPIKeyIsInNoCorner(t *testing.T) {
 		}
 	}
 
-	basic := sursa.WithProtocol(sursa.Protocol{Authorize: func(h http.Header, key string) { (&http.Request{Header: h}).SetBasicAuth(key, "") }})
+	basic := sursa.WithProtocol(sursa.Protocol{KeyLifetime: time.Hour, Authorize: func(h http.Header, key string) { (&http.Request{Header: h}).SetBasicAuth(key, "") }})
 	encoded := base64.StdEncoding.EncodeToString([]byte(testkit.APIKey + ":"))
 	expect.Says(t, testkit.NewClient(t, testkit.Replying(401, "bad: "+encoded), basic).Do(t.Context(), "GET", "/x", nil, nil), "bad: [redacted]")
 }
 
 // This test goes through the fields by reflection, so it fails when a new field is not handled.
 func TestEveryTextOfAnAPIErrorIsRedacted(t *testing.T) {
-	p := sursa.Protocol{DecodeError: func(e *sursa.APIError) {
+	p := sursa.Protocol{KeyLifetime: time.Hour, DecodeError: func(e *sursa.APIError) {
 		status := e.StatusCode
 		*e = expect.Filled[sursa.APIError](testkit.APIKey)
 		e.StatusCode, e.IdempotencyKey, e.Details = status, "", nil // these are not decoded text
@@ -204,8 +205,8 @@ func TestEveryTextOfAnAPIErrorIsRedacted(t *testing.T) {
 
 // This test goes through the fields by reflection, so it fails when a new field is not handled.
 func TestEveryFieldOfAFailureIsFilledIn(t *testing.T) {
-	const body = `{"detail":[{"loc":["title"],"msg":"m","type":"t"}],"error":{"code":"c","message":"m","details":{},"doc_url":"u"}}`
-	step := testkit.Reply(429, body, "Retry-After", "1", "X-Request-Id", "r", "Idempotency-Replayed", "true")
+	const body = `{"detail":[{"loc":["title"],"msg":"m","type":"t"}],"error":{"code":"` + string(sursa.CodeIdempotencyInProgress) + `","message":"m","details":{},"doc_url":"u"}}`
+	step := testkit.Reply(409, body, "Retry-After", "1", "X-Request-Id", "r", "Idempotency-Replayed", "true")
 	synctest.Test(t, func(t *testing.T) {
 		var resp sursa.Response
 		opts := []sursa.CallOption{testkit.MaxAttempts(2), sursa.WithResponseInto(&resp)}

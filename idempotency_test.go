@@ -96,7 +96,7 @@ func TestCallsNeverShareAKey(t *testing.T) {
 
 func TestKeyInTheErrorMakesResendingSafe(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		server, start := sursatest.NewServer(t), time.Now()
+		server := sursatest.NewServer(t)
 		server.Inject(sursatest.Fault{AfterApply: true, Times: 5})
 		_, err := server.Client().Cards.CreateText(t.Context(), testkit.Refunds())
 		key := expect.As[*sursa.CallError](t, err).IdempotencyKey
@@ -104,16 +104,15 @@ func TestKeyInTheErrorMakesResendingSafe(t *testing.T) {
 
 		body, err := sursa.JSONBody(testkit.Refunds())
 		expect.NoError(t, err)
-		expect.NoError(t, server.Client().Do(t.Context(), "POST", "/v1/cards/text", body, nil, sursa.WithIdempotencyKey(key), sursa.WithResend(start)))
+		expect.NoError(t, server.Client().Do(t.Context(), "POST", "/v1/cards/text", body, nil, sursa.WithIdempotencyKey(key)))
 		expect.Equal(t, "cards", len(server.Cards()), 1)
 	})
 }
 
 func TestResend(t *testing.T) {
 	resend := func(t *testing.T, age time.Duration, s *testkit.Script, opts ...sursa.CallOption) error {
-		opts = append(opts, sursa.WithResend(time.Now().Add(-age)), sursa.WithIdempotencyKey("k"))
-		_, err := testkit.NewClient(t, s.Transport).Cards.CreateText(t.Context(), testkit.Refunds(), opts...)
-		return err
+		client := testkit.NewClient(t, s.Transport)
+		return testkit.Creates(append(opts, testkit.SentAt(client, time.Now().Add(-age)))...)(t, client)
 	}
 	testkit.Bubble(t, "counts as an unknown send", func(t *testing.T) {
 		err := resend(t, time.Hour, testkit.NewScript(t, testkit.Failure(422)))
@@ -141,9 +140,11 @@ func TestResend(t *testing.T) {
 		expect.Is(t, resend(t, 23*time.Hour-time.Second, s), sursa.ErrKeyExpired, sursa.ErrServer)
 		expect.Equal(t, "requests", len(s.Requests()), 1)
 	})
-	testkit.Bubble(t, "of a DELETE takes a 404 for success, at any age", func(t *testing.T) {
+	testkit.Bubble(t, "of a DELETE is sent at any age, and its 404 settles nothing", func(t *testing.T) {
 		client := testkit.NewClient(t, testkit.NewScript(t, testkit.Failure(404)).Transport)
-		expect.NoError(t, client.Cards.Delete(t.Context(), "a", sursa.WithIdempotencyKey("k"), sursa.WithResend(time.Now().Add(-99*time.Hour))))
+		err := client.Cards.Delete(t.Context(), "a", testkit.SentAt(client, time.Now().Add(-99*time.Hour)))
+		expect.Is(t, err, sursa.ErrNotFound)
+		expect.Equal(t, "outcome", sursa.OutcomeOf(err), testkit.Unknown)
 	})
 }
 
@@ -225,7 +226,7 @@ func TestReceiptSendsAnUpsertAgain(t *testing.T) {
 		receipt := receiptOf(t, upsert(server.Client()))
 		time.Sleep(99 * time.Hour)
 		expect.NoError(t, upsert(server.Client(sursa.WithAPIKey("other")), sursa.WithReceipt(receipt)))
-		expect.NoError(t, upsert(server.Client(), sursa.WithResend(receipt.FirstSent)))
+		expect.NoError(t, upsert(server.Client(), sursa.WithReceipt(sursa.Receipt{FirstSent: receipt.FirstSent})))
 		expect.Equal(t, "requests", len(server.Requests()), 7)
 		expect.Equal(t, "cards", len(server.Cards()), 1)
 	})
@@ -234,12 +235,12 @@ func TestReceiptSendsAnUpsertAgain(t *testing.T) {
 func TestReceiptHasAFirstSentOnlyIfTheWriteMayHaveHappened(t *testing.T) {
 	for status, sent := range map[int]bool{429: false, 400: false, 503: true, 204: true} {
 		testkit.Bubble(t, http.StatusText(status), func(t *testing.T) {
-			client, start := testkit.NewClient(t, testkit.Replying(status, "")), time.Now()
-			want := sursa.Receipt{Key: "k", KeyScope: client.KeyScope()}
+			client, start := testkit.NewClient(t, testkit.NewScript(t, testkit.Failure(status)).Transport), time.Now()
+			want := sursa.Receipt{Key: "k", KeyScope: client.KeyScope(), Request: testkit.RefundsHash}
 			if sent {
 				want.FirstSent = start.UTC()
 			}
-			expect.Equal(t, "receipt", receiptOf(t, testkit.Creates(sursa.WithIdempotencyKey("k"))(t, client)), want)
+			expect.Equal(t, "receipt", receiptOf(t, testkit.Creates(testkit.NewKey("k"))(t, client)), want)
 			expect.Equal(t, "receipt of a read", receiptOf(t, testkit.ErrOf(client.Cards.Get(t.Context(), "a"))), sursa.Receipt{})
 		})
 	}
@@ -251,8 +252,7 @@ func TestResentWriteIsNeverNotApplied(t *testing.T) {
 	at, scope := time.Now().Add(-time.Minute), client.KeyScope()
 	whole, keyless := sursa.Receipt{Key: "k", FirstSent: at, KeyScope: scope}, sursa.Receipt{FirstSent: at, KeyScope: scope}
 	old := sursa.Receipt{Key: "k", FirstSent: at.Add(-time.Hour), KeyScope: scope}
-	with, key, resend := sursa.WithReceipt, sursa.WithIdempotencyKey("k"), sursa.WithResend(at)
-	invalid := sursa.ErrInvalidArgument
+	with, invalid := sursa.WithReceipt, sursa.ErrInvalidArgument
 	for name, r := range map[string]struct {
 		call  testkit.Action
 		match error
@@ -262,15 +262,12 @@ func TestResentWriteIsNeverNotApplied(t *testing.T) {
 		"a bad option":           {testkit.Creates(nil, with(whole)), invalid, whole},
 		"a bad method":           {testkit.Does("post", nil, with(whole)), invalid, whole},
 		"a receipt and a key":    {testkit.Creates(with(whole), sursa.WithIdempotencyKey("other")), invalid, whole},
-		"a receipt and a resend": {testkit.Creates(with(sursa.Receipt{Key: "k"}), resend), invalid, whole},
 		"two receipts":           {testkit.Creates(with(whole), with(sursa.Receipt{Key: "other"})), invalid, whole},
 		"a receipt with no key":  {testkit.Creates(with(keyless)), invalid, keyless},
-		"a resend with no key":   {testkit.Creates(resend), invalid, keyless},
-		"a resend with no time":  {testkit.Creates(key, sursa.WithResend(time.Time{})), invalid, sursa.Receipt{Key: "k", FirstSent: time.Unix(0, 0).UTC(), KeyScope: scope}},
 		"a receipt and no scope": {testkit.Creates(with(sursa.Receipt{Key: "k", FirstSent: at})), sursa.ErrKeyScopeChanged, sursa.Receipt{Key: "k", FirstSent: at}},
 		"an old receipt":         {testkit.Creates(with(old)), sursa.ErrKeyExpired, old},
 		"an unkeyed PATCH":       {testkit.Does("PATCH", nil, with(keyless)), invalid, keyless},
-		"a resent unkeyed PATCH": {testkit.Does("PATCH", nil, resend, key), invalid, whole},
+		"that with a key":        {testkit.Does("PATCH", nil, with(whole)), invalid, whole},
 	} {
 		err := r.call(t, client)
 		expect.Is(t, err, r.match)
@@ -286,7 +283,7 @@ func TestReceiptsThatDoNotStopACall(t *testing.T) {
 	client, foreign := testkit.NewClient(t, s.Transport), sursa.Receipt{Key: "k", FirstSent: time.Unix(1, 0), KeyScope: "other"}
 	expect.NoError(t, testkit.Creates(sursa.WithReceipt(sursa.Receipt{}), sursa.WithIdempotencyKey("a"))(t, client))
 	expect.NoError(t, testkit.Creates(sursa.WithReceipt(sursa.Receipt{Key: "b", KeyScope: "other"}))(t, client))
-	expect.NoError(t, testkit.Does("GET", nil, sursa.WithReceipt(foreign), sursa.WithResend(time.Now()))(t, client))
+	expect.NoError(t, testkit.Does("GET", nil, sursa.WithReceipt(foreign))(t, client))
 	expect.NoError(t, testkit.Does("POST", nil, sursa.WithReceipt(foreign), sursa.WithReadOnly())(t, client))
 	var keys string
 	for _, r := range s.Requests() {
@@ -347,7 +344,8 @@ func TestReceiptHookIsCalledOnceForATrack(t *testing.T) {
 		for saveErr, requests := range map[error]int{nil: 3, io.ErrShortWrite: 0} {
 			var saved []sursa.Receipt
 			s := testkit.NewScript(t, testkit.Failure(429))
-			err := sursa.Track(t.Context(), retrying(3, testkit.Posting(testkit.Through(t, s.Transport, testkit.MaxAttempts(1)), testkit.Things, "a")), savingTo(&saved, saveErr))
+			err := sursa.Track(t.Context(), retrying(3, testkit.Posting(testkit.Through(t, s.Transport, testkit.MaxAttempts(1)), testkit.Things, "a")),
+				testkit.NewKey("k"), savingTo(&saved, saveErr))
 			expect.Equal(t, "result", fmt.Sprint(sursa.OutcomeOf(err), len(saved), len(s.Requests())), fmt.Sprint(testkit.NotApplied, 1, requests))
 		}
 	})
@@ -357,7 +355,7 @@ func neverFound(context.Context) (bool, error) { return false, nil }
 
 func TestSettleLeavesAKnownOutcomeAlone(t *testing.T) {
 	lookup := sursa.Lookup{Find: func(context.Context) (bool, error) { t.Error("Find was called"); return false, nil }}
-	for _, err := range []error{nil, testkit.Creates()(t, testkit.Answering(t, 400, "")), testkit.Creates()(t, testkit.Answering(t, 204, ""))} {
+	for _, err := range []error{nil, testkit.Creates()(t, testkit.Answering(t, 400, testkit.Envelope("c"))), testkit.Creates()(t, testkit.Answering(t, 204, ""))} {
 		expect.Equal(t, "error", sursa.Settle(t.Context(), err, lookup), err)
 	}
 }

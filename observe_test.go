@@ -68,7 +68,7 @@ func TestCallHooksNest(t *testing.T) {
 
 func TestAPIKeyAndBodyAreNeverShown(t *testing.T) {
 	echo := func(status int) http.HandlerFunc {
-		return testkit.Reply(status, `{"error":{"code":"auth.bad","message":"bad key `+testkit.APIKey+`"}}`, "Location", "/login?key="+testkit.APIKey)
+		return testkit.Reply(status, `{"error":{"code":"auth.bad","message":"bad key `+testkit.APIKey+`"}}`, "Location", "/login/"+testkit.APIKey+"?key="+testkit.APIKey)
 	}
 	for name, via := range map[string]func(*testing.T) http.RoundTripper{
 		"quoted by the server": func(t *testing.T) http.RoundTripper { return testkit.NewScript(t, echo(500), echo(401)).Transport },

@@ -83,7 +83,6 @@ func effects(w *witness) map[string]effect {
 		}), "hook ran"},
 		"WithIdempotencyKey": {sursa.WithIdempotencyKey("mine"), `Key:\[mine`},
 		"WithReceipt":        {sursa.WithReceipt(sursa.Receipt{Key: "mine"}), `Key:\[mine`},
-		"WithResend":         {sursa.WithResend(time.Now()), "needs the key of the first send"},
 		"WithResponseInto":   {sursa.WithResponseInto(&w.resp), "status into 503"},
 		"WithOperation":      {sursa.WithOperation("Named"), "sursa: Named"},
 		"WithExtraFields":    {sursa.WithExtraFields(map[string]any{"extra": 1}), `"extra":1`},

@@ -41,11 +41,11 @@ func TestEveryFieldOfAProtocolIsCopied(t *testing.T) {
 	}
 }
 
-func TestEmptyProtocolGetsTheConventions(t *testing.T) {
+func TestProtocolThatOnlyHasKeysGetsTheConventions(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := testkit.NewScript(t, testkit.Failure(503), testkit.Reply(409, testkit.Envelope(sursa.CodeIdempotencyInProgress), "X-Request-Id", "r", "Idempotency-Replayed", "true"))
-		client := testkit.NewClient(t, s.Transport, sursa.WithProtocol(sursa.Protocol{}), sursa.WithBaseURL(testkit.BaseURL+"/v1"))
-		err := client.Do(t.Context(), "PATCH", "/things", 1, nil, sursa.WithIdempotencyKey("k"), sursa.WithResend(time.Now().AddDate(-1, 0, 0)))
+		client := testkit.NewClient(t, s.Transport, sursa.WithProtocol(testkit.Conventional()), sursa.WithBaseURL(testkit.BaseURL+"/v1"))
+		err := client.Do(t.Context(), "PATCH", "/things", 1, nil, sursa.WithIdempotencyKey("k"))
 
 		expect.Equal(t, "requests", len(s.Requests()), 2)
 		sent := s.Requests()[1]
@@ -77,18 +77,19 @@ func TestProtocolSetsEachHeader(t *testing.T) {
 func TestBadProtocolNamesItsCause(t *testing.T) {
 	t.Setenv("SURSA_API_KEY", testkit.APIKey)
 	t.Setenv("SURSA_BASE_URL", testkit.BaseURL)
-	expect.Says(t, testkit.ErrOf(sursa.NewClient(sursa.WithProtocol(sursa.Protocol{BaseURL: testkit.BaseURL}))), "no API key")
+	expect.Says(t, testkit.ErrOf(sursa.NewClient(sursa.WithProtocol(sursa.Protocol{BaseURL: testkit.BaseURL, KeyLifetime: time.Hour}))), "no API key")
 
 	for want, protocol := range map[string]sursa.Protocol{
-		"no address":      {},
-		"KeyHeader":       {KeyHeader: "Idempotency Key"},
-		"ReplayHeader":    {ReplayHeader: "Replayed:"},
-		"RequestIDHeader": {RequestIDHeader: "ід"},
-		"another use":     {KeyHeader: "authorization"},
-		"KeyMethods":      {KeyMethods: []string{"post"}},
-		"KeyLifetime":     {KeyLifetime: -1},
-		"PathPrefix":      {PathPrefix: "v1"},
-		"Authorize":       {Authorize: func(h http.Header, key string) { h.Set("X Token", key) }},
+		"no address":       {KeyLifetime: time.Hour},
+		"protocols.NoKeys": {BaseURL: testkit.BaseURL},
+		"KeyHeader":        {KeyHeader: "Idempotency Key"},
+		"ReplayHeader":     {ReplayHeader: "Replayed:"},
+		"RequestIDHeader":  {KeyLifetime: time.Hour, RequestIDHeader: "ід"},
+		"another use":      {KeyHeader: "authorization"},
+		"KeyMethods":       {KeyMethods: []string{"post"}},
+		"KeyLifetime":      {KeyLifetime: -1},
+		"PathPrefix":       {KeyLifetime: time.Hour, PathPrefix: "v1"},
+		"Authorize":        {KeyLifetime: time.Hour, Authorize: func(h http.Header, key string) { h.Set("X Token", key) }},
 	} {
 		_, err := sursa.NewClient(sursa.WithProtocol(protocol), sursa.WithAPIKey(testkit.APIKey))
 		expect.Is(t, err, sursa.ErrInvalidArgument)
@@ -103,12 +104,13 @@ func TestActions(t *testing.T) {
 		requests, keys int
 		outcome        sursa.Outcome
 	}{
-		{sursa.ActionDefault, 423, 1, 1, testkit.NotApplied},
+		{sursa.ActionDefault, 428, 1, 1, testkit.NotApplied},
+		{sursa.ActionDefault, 423, 1, 1, testkit.Unknown}, // the protocol is not atomic
 		{sursa.ActionDefault, 409, 1, 1, testkit.Unknown}, // it has no code
 		{sursa.ActionFail, 429, 1, 1, testkit.NotApplied},
 		{sursa.ActionFail, 503, 1, 1, testkit.Unknown},
 		{sursa.ActionFailUnknown, 417, 1, 1, testkit.Unknown},
-		{sursa.ActionRetry, 423, 2, 1, testkit.NotApplied},
+		{sursa.ActionRetry, 428, 2, 1, testkit.NotApplied},
 		{sursa.ActionWait, 425, 3, 1, testkit.Unknown},
 		{sursa.ActionRetryNewKey, 423, 2, 2, testkit.NotApplied},
 		{sursa.ActionRetry, 307, 1, 1, testkit.NotApplied}, // a redirect is not the protocol's to retry
@@ -117,7 +119,7 @@ func TestActions(t *testing.T) {
 		testkit.Bubble(t, fmt.Sprint(r.action, "-", r.status), func(t *testing.T) {
 			s := testkit.NewScript(t, testkit.Reply(r.status, "", "Retry-After", "60"))
 			classify := func(*sursa.APIError) sursa.Action { return r.action }
-			err := testkit.NewClient(t, s.Transport, sursa.WithProtocol(sursa.Protocol{Classify: classify}), testkit.MaxAttempts(2)).Do(t.Context(), "POST", "/x", nil, nil)
+			err := testkit.NewClient(t, s.Transport, sursa.WithProtocol(sursa.Protocol{KeyLifetime: time.Hour, Classify: classify}), testkit.MaxAttempts(2)).Do(t.Context(), "POST", "/x", nil, nil)
 			keys := map[string]bool{}
 			for _, seen := range s.Requests() {
 				keys[seen.Key()] = true
@@ -136,7 +138,7 @@ func TestUnkeyedPostIsNeverSentAgainAfterAnUnknownOutcome(t *testing.T) {
 			client := testkit.NewClient(t, s.Transport, sursa.WithProtocol(sursa.Protocol{KeyMethods: []string{"PATCH"}}))
 			for _, err := range []error{
 				client.Do(t.Context(), "POST", "/x", nil, nil),
-				client.Do(t.Context(), "POST", "/x", nil, nil, sursa.WithIdempotencyKey("k"), sursa.WithResend(time.Now())),
+				client.Do(t.Context(), "POST", "/x", nil, nil, testkit.SentAt(client, time.Now())),
 			} {
 				expect.Equal(t, "outcome", sursa.OutcomeOf(err), testkit.Unknown)
 				expect.Equal(t, "retryable", sursa.IsRetryable(err), false)
@@ -149,7 +151,7 @@ func TestUnkeyedPostIsNeverSentAgainAfterAnUnknownOutcome(t *testing.T) {
 func TestKeyLifetimeSetsTheExpiry(t *testing.T) {
 	client := testkit.NewClient(t, testkit.NewScript(t, testkit.Created).Transport, sursa.WithProtocol(sursa.Protocol{KeyLifetime: 48 * time.Minute}))
 	for age, want := range map[time.Duration]error{45 * time.Minute: nil, 46 * time.Minute: sursa.ErrKeyExpired} {
-		expect.Is(t, client.Do(t.Context(), "POST", "/x", nil, nil, sursa.WithIdempotencyKey("k"), sursa.WithResend(time.Now().Add(-age))), want)
+		expect.Is(t, client.Do(t.Context(), "POST", "/x", nil, nil, testkit.SentAt(client, time.Now().Add(-age))), want)
 	}
 }
 
@@ -242,7 +244,7 @@ func TestThrottleIsPacedLikeA429(t *testing.T) {
 func TestEmptyPathIsTheBaseURL(t *testing.T) {
 	s := testkit.NewScript(t, testkit.Created)
 	for _, path := range []string{"/graphql", "/graphql/"} {
-		client := testkit.NewClient(t, s.Transport, sursa.WithProtocol(sursa.Protocol{}), sursa.WithBaseURL(testkit.BaseURL+path))
+		client := testkit.NewClient(t, s.Transport, sursa.WithProtocol(testkit.Conventional()), sursa.WithBaseURL(testkit.BaseURL+path))
 		expect.NoError(t, client.Do(t.Context(), http.MethodPost, "", nil, nil))
 		expect.Equal(t, "path", s.Requests()[len(s.Requests())-1].RequestURI, path)
 	}
@@ -405,7 +407,7 @@ func TestKeyFrom(t *testing.T) {
 	p := fromBody()
 	p.Classify = nil
 	err := sursa.Track(t.Context(), func(ctx context.Context) error {
-		return testkit.Posting(testkit.Above(t, p, testkit.Replying(422, "")), testkit.Things, `{"Key":"`+sursa.KeyFrom(ctx)+`"}`)(ctx)
+		return testkit.Posting(testkit.Above(t, p, testkit.Replying(422, testkit.Envelope("c"))), testkit.Things, `{"Key":"`+sursa.KeyFrom(ctx)+`"}`)(ctx)
 	})
 	expect.Equal(t, "outcome of a 422", sursa.OutcomeOf(err), testkit.NotApplied)
 }
@@ -429,9 +431,11 @@ func TestAccountTakesTheCredentialsPlace(t *testing.T) {
 			expect.NoError(t, send(t, acme, ok, "refreshed", resend))
 			expect.Is(t, send(t, globex, ok, "first", resend), sursa.ErrKeyScopeChanged)
 
-			withoutAccount := sursa.WithReceipt(receiptOf(t, send(t, sursa.DefaultProtocol(), testkit.Replying(503, ""), "first")))
-			expect.NoError(t, send(t, acme, ok, "first", withoutAccount))
-			expect.Is(t, send(t, acme, ok, "refreshed", withoutAccount), sursa.ErrKeyScopeChanged)
+			withoutAccount := receiptOf(t, send(t, sursa.DefaultProtocol(), testkit.Replying(503, ""), "first"))
+			expect.Is(t, send(t, acme, ok, "first", sursa.WithReceipt(withoutAccount)), sursa.ErrKeyScopeChanged)
+			withoutAccount.Request = "" // as an earlier release stored it
+			expect.NoError(t, send(t, acme, ok, "first", sursa.WithReceipt(withoutAccount)))
+			expect.Is(t, send(t, acme, ok, "refreshed", sursa.WithReceipt(withoutAccount)), sursa.ErrKeyScopeChanged)
 		})
 	}
 }
@@ -484,7 +488,7 @@ func TestStreamIsHandedOverWhateverItsLabel(t *testing.T) {
 	p.Failed = func(*sursa.Response) bool { return true }
 	for _, method := range []string{"GET", "POST"} {
 		testkit.Bubble(t, method, func(t *testing.T) {
-			s := testkit.NewScript(t, testkit.Slowly("application/json", "{}", "{}"))
+			s := testkit.NewScript(t, testkit.Marked(testkit.Slowly("application/json", "{}", "{}")))
 			got, err := testkit.Fetch(testkit.Above(t, p, s.Transport), testkit.Request(t.Context(), method, testkit.Things, ""))
 			expect.NoError(t, err)
 			expect.Equal(t, "reply and requests", fmt.Sprint(got, len(s.Requests())), "200 {}{}1")

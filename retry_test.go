@@ -22,9 +22,9 @@ func TestRetriedUnderOneKey(t *testing.T) {
 		"no reply in time":    testkit.Stall,
 		"cut 200":             testkit.Partly(200, testkit.Drop),
 		"stalled 200":         testkit.Partly(200, testkit.Stall),
-		"half of the JSON":    testkit.Reply(200, `{"id":"ca`),
-		"empty 200":           testkit.Reply(200, ""),
-		"HTML 200":            testkit.Reply(200, "<html>Log in to the network</html>"),
+		"half of the JSON":    testkit.OK(`{"id":"ca`),
+		"empty 200":           testkit.OK(""),
+		"HTML 200":            testkit.OK("<html>Log in to the network</html>"),
 		"cut 409":             testkit.Partly(409, testkit.Drop),
 		"429":                 testkit.Failure(429),
 		"429 with a wait":     testkit.Failure(429, "Retry-After", "3"),
@@ -68,10 +68,10 @@ func TestOutcomeOfAFailedWrite(t *testing.T) {
 	rows := map[string]row{
 		"429 each time":          {testkit.Steps{testkit.Failure(429)}, 5, testkit.NotApplied, true, sursa.ErrRateLimited},
 		"429, then 422":          {testkit.Steps{testkit.Failure(429), testkit.Failure(422)}, 2, testkit.NotApplied, false, sursa.ErrUnprocessable},
-		"empty 403":              {testkit.Steps{testkit.Reply(403, "")}, 1, testkit.NotApplied, false, sursa.ErrForbidden},
+		"empty 403":              {testkit.Steps{testkit.Reply(403, "")}, 1, testkit.Unknown, false, sursa.ErrForbidden},
 		"503 each time":          {testkit.Steps{testkit.Failure(503)}, 5, testkit.Unknown, true, sursa.ErrServer},
 		"stalled each time":      {testkit.Steps{testkit.Stall}, 5, testkit.Unknown, true, sursa.ErrAttemptTimeout},
-		"never JSON":             {testkit.Steps{testkit.Reply(200, "ok")}, 5, testkit.Unknown, true, sursa.ErrUnexpectedResponse},
+		"never JSON":             {testkit.Steps{testkit.OK("ok")}, 5, testkit.Unknown, true, sursa.ErrUnexpectedResponse},
 		"mismatch":               {testkit.Steps{mismatch}, 1, testkit.Unknown, false, sursa.CodeIdempotencyMismatch},
 		"409 with no code":       {testkit.Steps{testkit.Reply(409, "<html>")}, 1, testkit.Unknown, false, sursa.ErrConflict},
 		"dropped, then 422":      {testkit.Steps{testkit.Drop, testkit.Failure(422)}, 2, testkit.Unknown, false, sursa.ErrUnprocessable},
@@ -82,10 +82,10 @@ func TestOutcomeOfAFailedWrite(t *testing.T) {
 		"cut 422, then whole":    {testkit.Steps{testkit.Partly(422, testkit.Drop), testkit.Failure(422)}, 2, testkit.Unknown, false, sursa.ErrUnprocessable},
 		"204":                    {testkit.Steps{testkit.Reply(204, "")}, 1, testkit.Applied, false, sursa.ErrUnexpectedResponse},
 		"empty 202":              {testkit.Steps{testkit.Reply(202, "")}, 1, testkit.Unknown, false, sursa.ErrUnexpectedResponse},
-		"JSON of another type":   {testkit.Steps{testkit.Reply(200, `{"id":7}`)}, 1, testkit.Applied, false, sursa.ErrUnexpectedResponse},
-		"JSON with no id":        {testkit.Steps{testkit.Reply(200, `{"card":{"id":"a"}}`)}, 1, testkit.Applied, false, sursa.ErrUnexpectedResponse},
-		"null":                   {testkit.Steps{testkit.Reply(200, `null`)}, 1, testkit.Applied, false, sursa.ErrUnexpectedResponse},
-		"dropped, then no match": {testkit.Steps{testkit.Drop, testkit.Reply(200, `[]`)}, 2, testkit.Applied, false, sursa.ErrUnexpectedResponse},
+		"JSON of another type":   {testkit.Steps{testkit.OK(`{"id":7}`)}, 1, testkit.Applied, false, sursa.ErrUnexpectedResponse},
+		"JSON with no id":        {testkit.Steps{testkit.OK(`{"card":{"id":"a"}}`)}, 1, testkit.Applied, false, sursa.ErrUnexpectedResponse},
+		"null":                   {testkit.Steps{testkit.OK(`null`)}, 1, testkit.Applied, false, sursa.ErrUnexpectedResponse},
+		"dropped, then no match": {testkit.Steps{testkit.Drop, testkit.OK(`[]`)}, 2, testkit.Applied, false, sursa.ErrUnexpectedResponse},
 	}
 	for _, status := range []int{301, 307, 308, 400, 401, 402, 403, 404, 408, 409, 410, 413, 415, 418, 422, 460} {
 		rows[fmt.Sprint(status)] = row{testkit.Steps{testkit.Failure(status)}, 1, testkit.NotApplied, false, sursa.Code("some.code")}
@@ -236,18 +236,18 @@ func TestInProgress(t *testing.T) {
 	})
 }
 
-func TestDeleteThatWorkedIsSuccess(t *testing.T) {
-	for name, r := range map[string]struct {
-		steps testkit.Steps
-		want  error
-	}{
-		"after a lost reply": {testkit.Steps{testkit.Drop, testkit.Failure(404)}, nil},
-		"after a 502":        {testkit.Steps{testkit.Failure(502), testkit.Failure(404)}, nil},
-		"on the first send":  {testkit.Steps{testkit.Failure(404)}, sursa.ErrNotFound},
-		"after a 429":        {testkit.Steps{testkit.Failure(429), testkit.Failure(404)}, sursa.ErrNotFound},
+func TestDeleteThatGetsA404IsUnknown(t *testing.T) {
+	for name, steps := range map[string]testkit.Steps{
+		"after a lost reply": {testkit.Drop, testkit.Failure(404)},
+		"after a 502":        {testkit.Failure(502), testkit.Failure(404)},
+		"on the first send":  {testkit.Failure(404)},
+		"after a 429":        {testkit.Failure(429), testkit.Failure(404)},
 	} {
 		testkit.Bubble(t, name, func(t *testing.T) {
-			expect.Is(t, testkit.NewClient(t, testkit.NewScript(t, r.steps...).Transport).Cards.Delete(t.Context(), "card_1"), r.want)
+			s := testkit.NewScript(t, steps...)
+			err := testkit.NewClient(t, s.Transport).Cards.Delete(t.Context(), "card_1")
+			expect.Is(t, err, sursa.ErrNotFound)
+			expect.Equal(t, "result", fmt.Sprint(sursa.OutcomeOf(err), sursa.IsRetryable(err), len(s.Requests())), fmt.Sprint("unknown false ", len(steps)))
 		})
 	}
 }

@@ -45,7 +45,7 @@ func TestPostThatReadsSimplyRunsAgain(t *testing.T) {
 }
 
 func TestReplyWithoutItsValueIsAnError(t *testing.T) {
-	ctx, empty := t.Context(), testkit.Answering(t, 200, `{}`)
+	ctx, empty := t.Context(), testkit.Answering(t, 200, `{}`, testkit.Mark, "r")
 	for _, r := range []struct {
 		err     error
 		want    string

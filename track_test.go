@@ -33,6 +33,7 @@ func TestTrack(t *testing.T) {
 	const theirs = testkit.SDKError("it could not parse the reply")
 	fails, shrugs := func(context.Context) error { return theirs }, func(context.Context) error { return nil }
 	post := func(c *http.Client) testkit.Step { return testkit.Posting(c, testkit.Things, "a") }
+	keyless := func(c *http.Client) testkit.Step { return testkit.PostingNoKey(c, testkit.Things, "a") }
 	then := func(next testkit.Step) func(*http.Client) testkit.Step {
 		return func(c *http.Client) testkit.Step { return testkit.InSequence(post(c), next) }
 	}
@@ -41,7 +42,7 @@ func TestTrack(t *testing.T) {
 		return testkit.Reply(status, "", "Location", location)
 	}
 	keyed, invalid, coded := sursa.DefaultProtocol(), sursa.ErrInvalidArgument, sursa.Code("some.code")
-	draft := sursa.Protocol{PathPrefix: "/v1"}
+	draft := *testkit.Classifying(sursa.ActionDefault)
 
 	for name, r := range map[string]struct {
 		protocol sursa.Protocol
@@ -55,8 +56,8 @@ func TestTrack(t *testing.T) {
 		"a refusal":                  {keyed, post, testkit.Steps{testkit.Failure(400)}, 1, testkit.NotApplied, []error{coded, testkit.SDKError("400 " + testkit.Envelope(coded))}},
 		"a refusal that is ignored":  {keyed, then(shrugs), testkit.Steps{testkit.Failure(400)}, 1, testkit.NotApplied, []error{coded}},
 		"a failure after success":    {keyed, then(fails), testkit.Steps{testkit.Created}, 1, testkit.Applied, []error{theirs}},
-		"an error inside a 200":      {keyed, then(fails), testkit.Steps{testkit.Typed("application/json", 200, testkit.Envelope(coded))}, 1, testkit.Unknown, []error{theirs}},
-		"an error field that's fine": {keyed, post, testkit.Steps{testkit.Typed("application/json", 200, testkit.Envelope(coded))}, 1, testkit.Applied, nil},
+		"an error inside a 200":      {keyed, then(fails), testkit.Steps{testkit.Marked(testkit.Typed("application/json", 200, testkit.Envelope(coded)))}, 1, testkit.Unknown, []error{theirs}},
+		"an error field that's fine": {keyed, post, testkit.Steps{testkit.Marked(testkit.Typed("application/json", 200, testkit.Envelope(coded)))}, 1, testkit.Applied, nil},
 		"its own retry succeeds":     {keyed, thrice, testkit.Steps{testkit.Drop, testkit.Failure(503), testkit.Created}, 3, testkit.Applied, nil},
 		"its own retry is refused":   {keyed, thrice, testkit.Steps{testkit.Drop, testkit.Failure(401)}, 3, testkit.Unknown, []error{sursa.ErrUnauthorized}},
 		"a repeat after success":     {keyed, func(c *http.Client) testkit.Step { return testkit.InSequence(post(c), post(c)) }, testkit.Steps{testkit.Created, testkit.Failure(401)}, 2, testkit.Applied, []error{sursa.ErrUnauthorized}},
@@ -72,8 +73,9 @@ func TestTrack(t *testing.T) {
 		}, testkit.Steps{testkit.Drop}, 1, testkit.Unknown, []error{invalid}},
 		"a followed 307":           {keyed, post, testkit.Steps{to(307, "/v1/moved"), testkit.Created}, 2, testkit.Applied, nil},
 		"a followed 303":           {keyed, post, testkit.Steps{to(303, "/v1/result"), testkit.Created}, 2, testkit.Unknown, []error{testkit.HasStatus(303)}},
-		"a followed 302":           {keyed, post, testkit.Steps{to(302, "/login"), testkit.Created}, 2, testkit.Unknown, []error{testkit.HasStatus(302)}},
-		"a followed 301":           {keyed, post, testkit.Steps{to(301, "/v1/list"), testkit.Created}, 2, testkit.NotApplied, []error{testkit.HasStatus(301)}},
+		"a followed 302":           {keyed, post, testkit.Steps{to(302, "/login"), testkit.Created}, 1, testkit.Unknown, []error{testkit.HasStatus(302)}},
+		"a followed 301":           {keyed, keyless, testkit.Steps{to(301, "/v1/list"), testkit.Created}, 1, testkit.NotApplied, []error{testkit.HasStatus(301)}},
+		"that under its own key":   {keyed, post, testkit.Steps{to(301, "/v1/list"), testkit.Created}, 1, testkit.Unknown, []error{testkit.HasStatus(301)}},
 		"a 307 to another address": {keyed, post, testkit.Steps{to(307, "http://other.test/v1/x"), testkit.Created}, 2, testkit.Unknown, []error{testkit.HasStatus(307)}},
 		"a retry after that":       {keyed, thrice, testkit.Steps{to(308, "http://other.test/v1/x"), testkit.Failure(502)}, 2, testkit.Unknown, []error{invalid}},
 	} {
@@ -127,7 +129,7 @@ func TestTrackedWriteIsSentAgainByItsReceipt(t *testing.T) {
 		foreign := e.Receipt
 		foreign.KeyScope = "other"
 		expect.Is(t, sursa.Track(t.Context(), write, sursa.WithReceipt(foreign)), sursa.ErrKeyScopeChanged)
-		expect.Says(t, sursa.Track(t.Context(), write, sursa.WithResend(e.Receipt.FirstSent)), "add WithIdempotencyKey")
+		expect.Says(t, sursa.Track(t.Context(), write, sursa.WithReceipt(sursa.Receipt{FirstSent: e.Receipt.FirstSent})), "the receipt has no key")
 		expect.NoError(t, sursa.Track(t.Context(), write, sursa.WithReceipt(e.Receipt)))
 		expect.Equal(t, "key", s.Requests()[2].Key(), "<"+e.Receipt.Key+">")
 	})
@@ -135,18 +137,16 @@ func TestTrackedWriteIsSentAgainByItsReceipt(t *testing.T) {
 
 func TestTrackedKeyStaysFreshThroughTheClientsRetry(t *testing.T) {
 	s := testkit.NewScript(t, testkit.Failure(429), testkit.Failure(422))
-	client := testkit.Above(t, sursa.Protocol{}, s.Transport, testkit.MaxAttempts(1))
-	post := func(ctx context.Context) error {
-		return testkit.ErrOf(testkit.Fetch(client, testkit.Request(ctx, "POST", testkit.Things, "")))
-	}
+	client := testkit.Above(t, *testkit.Classifying(sursa.ActionDefault), s.Transport, testkit.MaxAttempts(1))
+	post := testkit.PostingNoKey(client, testkit.Things, "")
 	expect.Equal(t, "outcome", sursa.OutcomeOf(sursa.Track(t.Context(), testkit.InSequence(post, post))), testkit.NotApplied)
 }
 
-func TestTrackedDeleteThatWorkedIsApplied(t *testing.T) {
+func TestTrackedDeleteThatGetsA404IsUnknown(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		err := sursa.Track(t.Context(), testkit.Sending(testkit.Through(t, testkit.NewScript(t, testkit.Drop, testkit.Failure(404)).Transport), "DELETE", testkit.Things, ""))
-		expect.Says(t, expect.As[testkit.SDKError](t, err), "404")
-		expect.Equal(t, "outcome", sursa.OutcomeOf(err), testkit.Applied)
+		expect.Is(t, err, sursa.ErrNotFound)
+		expect.Equal(t, "outcome", sursa.OutcomeOf(err), testkit.Unknown)
 	})
 }
 
@@ -212,7 +212,7 @@ func TestTrackWithHedgedRequestsAndNestedTransports(t *testing.T) {
 func returning(err error) testkit.Step { return func(context.Context) error { return err } }
 
 func TestFunctionThatFailsAfterA2xx(t *testing.T) {
-	coded, bare := sursa.DefaultProtocol(), sursa.Protocol{}
+	coded, bare := sursa.DefaultProtocol(), testkit.Conventional()
 	json := func(status int, body string) http.HandlerFunc { return testkit.Typed("application/json", status, body) }
 	large := strings.Repeat("1", 2<<20)
 	for name, r := range map[string]struct {
@@ -237,7 +237,7 @@ func TestFunctionThatFailsAfterA2xx(t *testing.T) {
 		"a 204":                          {coded, testkit.Reply(204, ""), testkit.Applied},
 	} {
 		testkit.Bubble(t, name, func(t *testing.T) {
-			client := testkit.Above(t, r.protocol, testkit.NewScript(t, r.step).Transport)
+			client := testkit.Above(t, r.protocol, testkit.NewScript(t, testkit.Marked(r.step)).Transport)
 			err := sursa.Track(t.Context(), testkit.InSequence(testkit.Posting(client, testkit.Things, "a"), returning(io.EOF)))
 			expect.Is(t, err, io.EOF)
 			expect.Equal(t, "outcome", sursa.OutcomeOf(err), r.want)

@@ -56,7 +56,8 @@ func TestTransportReturnsTheLastReplyUnlessItWouldMislead(t *testing.T) {
 		"a 429 after a 502":         {"POST", testkit.Steps{testkit.Failure(502), testkit.Failure(429)}, 5, failed},
 		"a replayed 400":            {"POST", testkit.Steps{testkit.Failure(502), testkit.Failure(400, "Idempotency-Replayed", "true")}, 2, "400 " + refusal},
 		"a read's 401 after a 502":  {"GET", testkit.Steps{testkit.Failure(502), testkit.Failure(401)}, 2, "401 " + refusal},
-		"a delete that worked":      {"DELETE", testkit.Steps{testkit.Failure(502), testkit.Failure(404)}, 2, "404 " + refusal},
+		"a delete's 404":            {"DELETE", testkit.Steps{testkit.Failure(404)}, 1, "404 " + refusal},
+		"that after a 502":          {"DELETE", testkit.Steps{testkit.Failure(502), testkit.Failure(404)}, 2, failed},
 		"a page":                    {"POST", testkit.Steps{testkit.Typed("text/html", 200, page)}, 5, failed},
 		"a page labelled JSON":      {"POST", testkit.Steps{testkit.Typed("application/json", 200, page), ok}, 2, "201 {}"},
 		"a page labelled as bytes":  {"DELETE", testkit.Steps{testkit.Typed("application/octet-stream", 200, "\n"+page), ok}, 2, "201 {}"},
@@ -69,7 +70,7 @@ func TestTransportReturnsTheLastReplyUnlessItWouldMislead(t *testing.T) {
 	} {
 		testkit.OverBothVersions(t, name, func(t *testing.T, serve func(http.Handler) testkit.Site) {
 			server := &testkit.InTurn{Steps: r.steps}
-			s := serve(server)
+			s := serve(testkit.Marked(server.ServeHTTP))
 			got, err := testkit.Fetch(testkit.Through(t, s.Pool, sursa.WithBaseURL(s.URL), testkit.QuickRetries()), testkit.Request(t.Context(), r.method, s.URL+"/v1/x", "in", "Accept-Encoding", "gzip"))
 			if err != nil {
 				got = failed
@@ -83,7 +84,7 @@ func TestTransportReturnsTheLastReplyUnlessItWouldMislead(t *testing.T) {
 
 func TestTransportRetriesJSONThatEndsEarlyWithItsConnection(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := testkit.NewScript(t, testkit.Reply(200, `{"id":`, "Content-Type", "application/json", "Transfer-Encoding", "identity"), testkit.Created)
+		s := testkit.NewScript(t, testkit.Marked(testkit.Reply(200, `{"id":`, "Content-Type", "application/json", "Transfer-Encoding", "identity")), testkit.Created)
 		got, err := testkit.Fetch(testkit.Through(t, s.Transport), testkit.Request(t.Context(), "POST", testkit.Things, ""))
 		expect.NoError(t, err)
 		expect.Equal(t, "result", got, "201 "+testkit.CardJSON)
@@ -169,7 +170,6 @@ func (zeros) Read(p []byte) (int, error)            { clear(p); return len(p), n
 func (zeros) ReadAt(p []byte, _ int64) (int, error) { clear(p); return len(p), nil }
 
 func TestTransportBodies(t *testing.T) {
-	const limit = 32 << 20
 	for name, r := range map[string]struct {
 		body    io.Reader
 		length  int64
@@ -179,8 +179,6 @@ func TestTransportBodies(t *testing.T) {
 	}{
 		"of unknown length":      {io.LimitReader(zeros{}, 2<<20), 0, false, nil, ""},
 		"large, with GetBody":    {io.LimitReader(zeros{}, 2<<20), 2 << 20, true, nil, ""},
-		"endless":                {zeros{}, 0, false, nil, "set the request's GetBody"},
-		"declared too large":     {iotest.ErrReader(io.ErrNoProgress), limit + 1, false, nil, "over 32 MiB"},
 		"unreadable":             {iotest.ErrReader(io.ErrNoProgress), 0, false, nil, io.ErrNoProgress.Error()},
 		"shorter than declared":  {strings.NewReader("a"), 2, false, nil, "ContentLength is 2"},
 		"under a key that's bad": {strings.NewReader("a"), 1, false, []string{"Idempotency-Key", "ключ"}, "printable ASCII"},
@@ -205,6 +203,20 @@ func TestTransportBodies(t *testing.T) {
 			expect.Says(t, err, r.want)
 			expect.Equal(t, "outcome", sursa.OutcomeOf(err), testkit.NotApplied)
 			expect.Equal(t, "requests", len(s.Requests()), 0)
+		})
+	}
+	for name, length := range map[string]int64{"too large": 0, "declared too large": 40 << 20} {
+		testkit.Bubble(t, name+", with a receipt", func(t *testing.T) {
+			s := testkit.NewScript(t, testkit.Created)
+			var closed atomic.Int32
+			err := sursa.Track(t.Context(), func(ctx context.Context) error {
+				req := testkit.Request(ctx, "POST", testkit.Things, "")
+				req.Body, req.ContentLength, req.GetBody = source{io.LimitReader(zeros{}, 40<<20), &closed}, length, nil
+				return testkit.ErrOf(testkit.Fetch(testkit.Through(t, s.Transport), req))
+			}, testkit.NewKey("k"))
+			expect.Is(t, err, sursa.ErrInvalidArgument)
+			expect.Says(t, err, "GetBody")
+			expect.Equal(t, "outcome, requests and closes", fmt.Sprint(sursa.OutcomeOf(err), len(s.Requests()), closed.Load()), "not applied 0 1")
 		})
 	}
 	testkit.Bubble(t, "whose GetBody stops working", func(t *testing.T) {
@@ -234,7 +246,7 @@ func TestTransportHandsOtherRepliesOver(t *testing.T) {
 		"a write's NDJSON": {"POST", "application/x-ndjson", 100 * time.Millisecond},
 	} {
 		testkit.Bubble(t, name, func(t *testing.T) {
-			s, start, ended := testkit.NewScript(t, testkit.Slowly(r.label, "a", "b")), time.Now(), 0
+			s, start, ended := testkit.NewScript(t, testkit.Marked(testkit.Slowly(r.label, "a", "b"))), time.Now(), 0
 			hook := sursa.WithCallHook(func(ctx context.Context, _ sursa.Call) (context.Context, func(*sursa.Response, error)) {
 				ctx, cancel := context.WithCancel(ctx)
 				return ctx, func(*sursa.Response, error) { ended++; cancel() }
@@ -250,12 +262,12 @@ func TestTransportHandsOtherRepliesOver(t *testing.T) {
 	}
 	testkit.Bubble(t, "large JSON", func(t *testing.T) {
 		large := strings.Repeat("1", 3<<20)
-		got, err := testkit.Fetch(testkit.Through(t, testkit.NewScript(t, testkit.Typed("application/json", 200, large)).Transport), testkit.Request(t.Context(), "POST", testkit.Things, ""))
+		got, err := testkit.Fetch(testkit.Through(t, testkit.NewScript(t, testkit.Marked(testkit.Typed("application/json", 200, large))).Transport), testkit.Request(t.Context(), "POST", testkit.Things, ""))
 		expect.NoError(t, err)
 		expect.Equal(t, "length", len(got), len("200 "+large))
 	})
 	testkit.Bubble(t, "a page that is late and mislabelled", func(t *testing.T) {
-		client := testkit.Through(t, testkit.NewScript(t, testkit.Slowly("text/plain", "<html>Sign in</html>")).Transport)
+		client := testkit.Through(t, testkit.NewScript(t, testkit.Marked(testkit.Slowly("text/plain", "<html>Sign in</html>"))).Transport)
 		err := sursa.Track(t.Context(), testkit.Posting(client, testkit.Things, ""))
 		expect.Is(t, err, sursa.ErrUnexpectedResponse)
 		expect.Equal(t, "outcome", sursa.OutcomeOf(err), testkit.Unknown)
@@ -350,6 +362,6 @@ func TestProtocolIsACopy(t *testing.T) {
 
 func TestRouteThatIsNotKeyedGetsNoKeyAndNoRetry(t *testing.T) {
 	s := testkit.NewScript(t, testkit.Drop)
-	err := testkit.Creates(sursa.WithIdempotencyKey("k"))(t, testkit.NewClient(t, s.Transport, sursa.WithProtocol(testkit.Unkeyed())))
+	err := testkit.Creates()(t, testkit.NewClient(t, s.Transport, sursa.WithProtocol(testkit.Unkeyed())))
 	expect.Equal(t, "result", fmt.Sprint(sursa.OutcomeOf(err), sursa.IsRetryable(err), len(s.Requests()), s.Requests()[0].Key()), "unknown false 1")
 }

@@ -54,7 +54,7 @@ func TestGraphQL(t *testing.T) {
 		"errors beside data":      {mutation, 200, `{"data":{"a":null},` + refusal + `}`, "1 unknown"},
 		"errors alone":            {mutation, 200, `{` + refusal + `}`, "1 unknown"},
 		"errors in a batch":       {`[` + query + `]`, 200, `[{"data":{}},{` + refusal + `}]`, "1 unknown"},
-		"a 400":                   {mutation, 400, `{` + refusal + `}`, "1 not applied"},
+		"a 400":                   {mutation, 400, `{` + refusal + `}`, "1 unknown"},
 		"a 400 with data":         {mutation, 400, `{"data":null,` + refusal + `}`, "1 unknown"},
 		"a gateway's 404":         {mutation, 404, `no route`, "1 unknown"},
 		"a 502":                   {mutation, 502, ``, "1 unknown"},

@@ -25,6 +25,7 @@ type answer struct {
 func call(t *testing.T, p sursa.Protocol, method, path string, first answer, opts ...sursa.CallOption) (keys []string, err error) {
 	synctest.Test(t, func(t *testing.T) {
 		server := pipenet.Serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Request-Id", "r") // Stripe's Mark
 			if keys = append(keys, r.Header.Get("Idempotency-Key")); len(keys) == 1 {
 				w.Header()[first.header] = []string{first.value}
 				w.WriteHeader(first.status)
@@ -45,6 +46,8 @@ func call(t *testing.T, p sursa.Protocol, method, path string, first answer, opt
 func TestAnswers(t *testing.T) {
 	const replayed, hint = "Idempotent-Replayed", "Stripe-Should-Retry"
 	ietf, stripe, workos := protocols.IETF("http://api.test"), protocols.Stripe(), protocols.WorkOS()
+	atomic := ietf
+	atomic.Atomic = true
 	given := []sursa.CallOption{sursa.WithIdempotencyKey("k")}
 	stripeError := func(kind, code string) string {
 		return fmt.Sprintf(`{"error":{"type":%q,"code":%q,"message":"m"}}`, kind, code)
@@ -56,32 +59,33 @@ func TestAnswers(t *testing.T) {
 		opts         []sursa.CallOption
 		want         string // the requests, the outcome, and any error's code and message
 	}{
-		"IETF: in progress":            {ietf, "POST", "/x", answer{status: 409}, nil, "2 applied"},
-		"IETF: a replayed 409":         {ietf, "POST", "/x", answer{409, `{"message":"m"}`, replayed, "true"}, nil, "1 not applied  m"},
-		"IETF: an unkeyed 409":         {ietf, "PUT", "/x", answer{status: 409, body: `{"type":"t","title":"m"}`}, nil, "1 not applied t m"},
-		"IETF: a mismatch":             {ietf, "POST", "/x", answer{status: 422, body: `{"type":"t","title":"x","detail":"m"}`}, given, "1 unknown t m"},
-		"IETF: a fresh 422":            {ietf, "POST", "/x", answer{status: 422}, nil, "1 not applied  "},
-		"IETF: a replayed 422":         {ietf, "POST", "/x", answer{422, "", replayed, "true"}, given, "1 not applied  "},
-		"Stripe: in use":               {stripe, "POST", "/v1/x", answer{status: 409, body: stripeError("idempotency_error", "idempotency_key_in_use")}, nil, "2 applied"},
-		"Stripe: a mismatch":           {stripe, "POST", "/v1/x", answer{status: 400, body: stripeError("idempotency_error", "")}, given, "1 unknown idempotency_error m"},
-		"Stripe: a bad request":        {stripe, "POST", "/v1/x", answer{status: 400, body: stripeError("invalid_request_error", "c")}, nil, "1 not applied c m"},
-		"Stripe: a decline":            {stripe, "POST", "/v1/x", answer{402, stripeError("card_error", "c"), hint, "false"}, nil, "1 unknown c m"},
-		"Stripe: a 500":                {stripe, "POST", "/v1/x", answer{status: 500}, nil, "2 applied"},
-		"Stripe: a saved 500":          {stripe, "POST", "/v1/x", answer{500, "", replayed, "true"}, nil, "1 unknown  "},
-		"Stripe: do not retry":         {stripe, "POST", "/v1/x", answer{500, "", hint, "false"}, nil, "1 unknown  "},
-		"Stripe: do retry":             {stripe, "POST", "/v1/x", answer{400, "", hint, "true"}, nil, "2 applied"},
-		"Stripe: another 409":          {stripe, "POST", "/v1/x", answer{409, stripeError("t", "c"), hint, "false"}, nil, "1 unknown c m"},
-		"IETF: a problem with no type": {ietf, "POST", "/x", answer{404, `{"title":"m"}`, "Content-Type", "application/problem+json"}, nil, "1 not applied about:blank m"},
-		"IETF: a gateway's 404":        {ietf, "POST", "/x", answer{status: 404, body: `{"message":"m"}`}, nil, "1 unknown  m"},
-		"Stripe: a 424":                {stripe, "POST", "/v1/x", answer{status: 424, body: stripeError("api_error", "c")}, nil, "1 unknown c m"},
-		"Stripe: a decline to retry":   {stripe, "POST", "/v1/x", answer{402, stripeError("card_error", "c"), hint, "true"}, nil, "1 unknown c m"},
-		"WorkOS: only a message":       {workos, "POST", "/organizations", answer{404, `{"message":"m"}`, "X-Request-Id", "r"}, nil, "1 not applied unspecified m"},
-		"WorkOS: a 422 like that":      {workos, "POST", "/audit_logs/events", answer{422, `{"message":"m"}`, "X-Request-Id", "r"}, given, "1 not applied unspecified m"},
-		"WorkOS: no request ID":        {workos, "POST", "/organizations", answer{status: 404, body: `{"message":"m"}`}, nil, "1 unknown  m"},
-		"WorkOS: an error field":       {workos, "POST", "/organizations", answer{status: 404, body: `{"error":"c","message":"m"}`}, nil, "1 not applied c m"},
-		"WorkOS: an event":             {workos, "POST", "/audit_logs/events", answer{status: 502}, nil, "2 applied"},
-		"WorkOS: a bad event":          {workos, "POST", "/audit_logs/events", answer{status: 422, body: `{"code":"c","message":"m"}`}, given, "1 not applied c m"},
-		"WorkOS: another route":        {workos, "POST", "/organizations", answer{status: 502}, nil, "1 unknown  "},
+		"IETF: in progress":              {ietf, "POST", "/x", answer{status: 409}, nil, "2 applied"},
+		"IETF: a 400":                    {ietf, "POST", "/x", answer{status: 400, body: `{"type":"t","title":"m"}`}, nil, "1 unknown t m"},
+		"atomic: a replayed 409":         {atomic, "POST", "/x", answer{409, `{"message":"m"}`, replayed, "true"}, nil, "1 not applied  m"},
+		"atomic: an unkeyed 409":         {atomic, "PUT", "/x", answer{status: 409, body: `{"type":"t","title":"m"}`}, nil, "1 unknown t m"},
+		"atomic: a mismatch":             {atomic, "POST", "/x", answer{status: 422, body: `{"type":"t","title":"x","detail":"m"}`}, given, "1 unknown t m"},
+		"atomic: a fresh 422":            {atomic, "POST", "/x", answer{status: 422, body: `{"type":"t","title":"m"}`}, nil, "1 not applied t m"},
+		"atomic: a replayed 422":         {atomic, "POST", "/x", answer{422, "", replayed, "true"}, given, "1 not applied  "},
+		"Stripe: in use":                 {stripe, "POST", "/v1/x", answer{status: 409, body: stripeError("idempotency_error", "idempotency_key_in_use")}, nil, "2 applied"},
+		"Stripe: a mismatch":             {stripe, "POST", "/v1/x", answer{status: 400, body: stripeError("idempotency_error", "")}, given, "1 unknown idempotency_error m"},
+		"Stripe: a bad request":          {stripe, "POST", "/v1/x", answer{status: 400, body: stripeError("invalid_request_error", "c")}, nil, "1 not applied c m"},
+		"Stripe: a decline":              {stripe, "POST", "/v1/x", answer{402, stripeError("card_error", "c"), hint, "false"}, nil, "1 unknown c m"},
+		"Stripe: a 500":                  {stripe, "POST", "/v1/x", answer{status: 500}, nil, "2 applied"},
+		"Stripe: a saved 500":            {stripe, "POST", "/v1/x", answer{500, "", replayed, "true"}, nil, "1 unknown  "},
+		"Stripe: do not retry":           {stripe, "POST", "/v1/x", answer{500, "", hint, "false"}, nil, "1 unknown  "},
+		"Stripe: do retry":               {stripe, "POST", "/v1/x", answer{400, "", hint, "true"}, nil, "2 applied"},
+		"Stripe: another 409":            {stripe, "POST", "/v1/x", answer{409, stripeError("t", "c"), hint, "false"}, nil, "1 unknown c m"},
+		"atomic: a problem with no type": {atomic, "POST", "/x", answer{404, `{"title":"m"}`, "Content-Type", "application/problem+json"}, nil, "1 not applied about:blank m"},
+		"atomic: a gateway's 404":        {atomic, "POST", "/x", answer{status: 404, body: `{"message":"m"}`}, nil, "1 unknown  m"},
+		"Stripe: a 424":                  {stripe, "POST", "/v1/x", answer{status: 424, body: stripeError("api_error", "c")}, nil, "1 unknown c m"},
+		"Stripe: a decline to retry":     {stripe, "POST", "/v1/x", answer{402, stripeError("card_error", "c"), hint, "true"}, nil, "1 unknown c m"},
+		"WorkOS: only a message":         {workos, "POST", "/organizations", answer{404, `{"message":"m"}`, "X-Request-Id", "r"}, nil, "1 not applied unspecified m"},
+		"WorkOS: a 422 like that":        {workos, "POST", "/audit_logs/events", answer{422, `{"message":"m"}`, "X-Request-Id", "r"}, given, "1 not applied unspecified m"},
+		"WorkOS: no request ID":          {workos, "POST", "/organizations", answer{status: 404, body: `{"message":"m"}`}, nil, "1 unknown  m"},
+		"WorkOS: an error field":         {workos, "POST", "/organizations", answer{status: 404, body: `{"error":"c","message":"m"}`}, nil, "1 not applied c m"},
+		"WorkOS: an event":               {workos, "POST", "/audit_logs/events", answer{status: 502}, nil, "2 applied"},
+		"WorkOS: a bad event":            {workos, "POST", "/audit_logs/events", answer{status: 422, body: `{"code":"c","message":"m"}`}, given, "1 not applied c m"},
+		"WorkOS: another route":          {workos, "POST", "/organizations", answer{status: 502}, nil, "1 unknown  "},
 	} {
 		keys, err := call(t, r.protocol, r.method, r.path, r.answer, r.opts...)
 		got := fmt.Sprint(len(keys), " ", sursa.OutcomeOf(err))
@@ -107,6 +111,7 @@ func TestIETFKeysAreGolden(t *testing.T) {
 // The guide to other APIs quotes this Classify.
 func TestIETFServerThatMarksNoReplayTellsItsConflictsApartByCode(t *testing.T) {
 	p := protocols.IETF("http://api.test")
+	p.Atomic = true
 	draft := p.Classify
 	p.Classify = func(e *sursa.APIError) sursa.Action {
 		if e.Code == "https://example.com/problems/email-taken" {

@@ -30,7 +30,7 @@ func mocked(t *testing.T, status int, reply string) (*surfais.Client, *string) {
 		body, _ := io.ReadAll(r.Body)
 		expect.Equal(t, "Authorization", r.Header.Get("Authorization"), "Bearer surfais-key")
 		sent = fmt.Sprintf("%s %s [%s] %s", r.Method, r.URL, r.Header.Get("Idempotency-Key"), body)
-		return httpmock.NewStringResponse(status, reply), nil
+		return httpmock.NewStringResponder(status, reply).HeaderSet(http.Header{"X-Request-Id": {"r"}})(r)
 	})
 	client, err := surfais.NewClient(sursa.WithHTTPClient(&http.Client{Transport: mock}), once())
 	is(t, err, nil)

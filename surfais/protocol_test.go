@@ -33,8 +33,10 @@ func TestSecretIsRotatedOnce(t *testing.T) {
 	})
 	withServer(t, "when the process restarts", func(t *testing.T, server *surfaistest.Server) {
 		server.Inject(surfaistest.Fault{AfterApply: true, Times: 5})
-		expect.Equal(t, "outcome", sursa.OutcomeOf(rotate(t, server, key())), sursa.OutcomeUnknown)
-		is(t, rotate(t, server, key(), sursa.WithResend(time.Now().Add(-time.Minute))), nil)
+		failed := expect.As[*sursa.CallError](t, rotate(t, server))
+		expect.Equal(t, "outcome", failed.Outcome, sursa.OutcomeUnknown)
+		time.Sleep(time.Minute)
+		is(t, rotate(t, server, sursa.WithReceipt(failed.Receipt)), nil)
 	})
 	withServer(t, "when the key is stuck", func(t *testing.T, server *surfaistest.Server) {
 		server.Inject(surfaistest.Fault{AfterApply: true, StickKey: true})

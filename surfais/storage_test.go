@@ -142,8 +142,8 @@ func TestOneOfTwoAtOnceRuns(t *testing.T) {
 
 func TestKeysAreScopedAndForgotten(t *testing.T) {
 	withServer(t, "scan", func(t *testing.T, server *surfaistest.Server) {
-		scan := func(apiKey string, opts ...sursa.CallOption) *surfais.ScanRequest {
-			r, err := server.Client(sursa.WithAPIKey(apiKey)).ScanRequests.Create(t.Context(), org, surfaistest.BrandID, append(opts, key())...)
+		scan := func(apiKey string) *surfais.ScanRequest {
+			r, err := server.Client(sursa.WithAPIKey(apiKey)).ScanRequests.Create(t.Context(), org, surfaistest.BrandID, key())
 			is(t, err, nil)
 			return r
 		}
@@ -152,9 +152,9 @@ func TestKeysAreScopedAndForgotten(t *testing.T) {
 		expect.Equal(t, "same API key", scan("a").ID, first.ID)
 		expect.Different(t, "scans", scan("b").ID, first.ID)
 
-		// No lifetime is published, so nothing guards a late resend.
+		// A bare key does not say how old it is, so nothing guards a late resend.
 		server.Advance(48 * time.Hour)
-		scan("a", sursa.WithResend(time.Now().Add(-48*time.Hour)))
+		scan("a")
 		expect.Equal(t, "scans", len(server.ScanRequests()), 3)
 	})
 }

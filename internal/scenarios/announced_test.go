@@ -69,7 +69,9 @@ func byDoAndTransport(t *testing.T, name string, test func(*testing.T, connect))
 	testkit.Bubble(t, name+" by Transport", func(t *testing.T) {
 		test(t, func(t *testing.T, u *testkit.Upstream) func() error {
 			transport := testkit.TransportTo(t, u)
-			return func() error { return testkit.TrackedPost(t.Context(), transport) }
+			return func() error {
+				return testkit.TrackedPost(t.Context(), transport, testkit.NewKey(sursa.NewIdempotencyKey()))
+			}
 		})
 	})
 }

@@ -90,7 +90,7 @@ func TestTrackTellsLargeBodiesApart(t *testing.T) {
 	start := strings.Repeat("x", 2<<20)
 	for second, want := range map[string]sursa.Outcome{"a": testkit.Applied, "b": testkit.NotApplied} {
 		client := testkit.Through(t, takingOneByte(429, testkit.NewScript(t, testkit.Created).Transport), testkit.MaxAttempts(1))
-		err := sursa.Track(t.Context(), testkit.InSequence(testkit.Posting(client, testkit.Things, start+"a"), testkit.Posting(client, testkit.Things, start+second)))
+		err := sursa.Track(t.Context(), testkit.InSequence(testkit.PostingNoKey(client, testkit.Things, start+"a"), testkit.PostingNoKey(client, testkit.Things, start+second)))
 		expect.Equal(t, "outcome when the second ends in "+second, sursa.OutcomeOf(err), want)
 	}
 }
@@ -133,7 +133,7 @@ func TestBodyIsNotReadOnceItsCallHasEnded(t *testing.T) {
 		return testkit.RoundTripFunc(func(r *http.Request) (*http.Response, error) {
 			go func() { _, _ = io.CopyN(io.Discard, r.Body, 1<<20) }()
 			time.Sleep(time.Millisecond * 5 / 2)
-			return &http.Response{StatusCode: status, Header: http.Header{"Content-Type": {"text/plain"}}, ContentLength: -1, Body: reply}, nil
+			return &http.Response{StatusCode: status, Header: http.Header{"Content-Type": {"text/plain"}, testkit.Mark: {"r"}}, ContentLength: -1, Body: reply}, nil
 		})
 	}
 	endless := func(t *testing.T, content io.Reader) *http.Request {
@@ -231,7 +231,7 @@ func TestQuietGzipReplyIsClosedAtOnce(t *testing.T) {
 		var gaveUp atomic.Bool
 		s := serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			_, _ = io.Copy(io.Discard, r.Body)
-			testkit.Reply(200, "", "Content-Type", "text/plain", "Content-Encoding", "gzip")(w, r)
+			testkit.Reply(200, "", "Content-Type", "text/plain", "Content-Encoding", "gzip", testkit.Mark, "r")(w, r)
 			_ = http.NewResponseController(w).Flush()
 			select {
 			case <-r.Context().Done():

@@ -38,7 +38,7 @@ func TestSmallReplyTakesLittleMemory(t *testing.T) {
 	} {
 		body := []byte(r.body)
 		client := testkit.NewClient(t, testkit.RoundTripFunc(func(*http.Request) (*http.Response, error) {
-			return &http.Response{StatusCode: r.status, ContentLength: int64(len(body)), Body: io.NopCloser(bytes.NewReader(body))}, nil
+			return &http.Response{StatusCode: r.status, Header: http.Header{testkit.Mark: {"r"}}, ContentLength: int64(len(body)), Body: io.NopCloser(bytes.NewReader(body))}, nil
 		}), r.opts...)
 		times := testkit.Allocated(func() { expect.Is(t, r.call(t, client), r.match) }) / size
 		testkit.AtMost(t, name+": bytes allocated for each byte of the reply", times, 20)

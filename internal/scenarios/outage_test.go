@@ -49,7 +49,7 @@ func TestOutageSkipsRetries(t *testing.T) {
 			e := expect.As[*sursa.CallError](t, err)
 			expect.Between(t, "time taken", time.Since(start), 12*time.Second, 19*time.Second)
 			expect.Equal(t, "attempts", e.Attempts, len(attempts))
-			expect.Equal(t, "receipt", e.Receipt, sursa.Receipt{Key: attempts[0].IdempotencyKey, FirstSent: start.UTC(), KeyScope: client.KeyScope()})
+			expect.Equal(t, "receipt", e.Receipt, sursa.Receipt{Key: attempts[0].IdempotencyKey, FirstSent: start.UTC(), KeyScope: client.KeyScope(), Request: testkit.RefundsHash})
 			expect.Equal(t, "result", fmt.Sprint(e.Outcome, e.Retryable, errors.Is(err, sursa.ErrServer)), "unknown true true")
 			if len(attempts) == 1 {
 				expect.Says(t, err, "retries were skipped")

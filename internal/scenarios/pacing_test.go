@@ -162,7 +162,7 @@ func TestHold(t *testing.T) {
 	})
 	testkit.Bubble(t, "does not let an expired key be sent", func(t *testing.T) {
 		client, server := heldClient(t)
-		expect.Is(t, testkit.Creates(sursa.WithIdempotencyKey("k"), sursa.WithResend(time.Now().Add(time.Second-23*time.Hour)))(t, client), sursa.ErrKeyExpired)
+		expect.Is(t, testkit.Creates(testkit.SentAt(client, time.Now().Add(time.Second-23*time.Hour)))(t, client), sursa.ErrKeyExpired)
 		expect.Equal(t, "requests", len(server.Requests()), 1)
 	})
 	testkit.Bubble(t, "releases the oldest call first", func(t *testing.T) {

@@ -19,8 +19,8 @@ import (
 func TestWhatAReplyProves(t *testing.T) {
 	html := func(status int, body string) http.HandlerFunc { return testkit.Typed("text/html", status, body) }
 	page := func(status int) http.HandlerFunc { return html(status, "<html>No</html>") }
-	coded, bare := sursa.DefaultProtocol(), sursa.Protocol{}
-	bareFailing := sursa.Protocol{Classify: func(*sursa.APIError) sursa.Action { return sursa.ActionFail }}
+	coded, bare := sursa.DefaultProtocol(), testkit.Conventional()
+	bareFailing := sursa.Protocol{KeyLifetime: time.Hour, Classify: func(*sursa.APIError) sursa.Action { return sursa.ActionFail }}
 	const xhtml = `<?xml version="1.0"?><!DOCTYPE html><html xmlns="http://www.w3.org/1999/xhtml"><body/></html>`
 	for name, r := range map[string]struct {
 		protocol sursa.Protocol
@@ -28,7 +28,7 @@ func TestWhatAReplyProves(t *testing.T) {
 		requests int
 		outcome  sursa.Outcome
 	}{
-		"a gateway's 400":                  {coded, page(400), 1, testkit.NotApplied},
+		"a gateway's 400":                  {coded, page(400), 1, testkit.Unknown},
 		"a gateway's 413":                  {coded, page(413), 1, testkit.NotApplied},
 		"a gateway's 404":                  {coded, page(404), 1, testkit.Unknown},
 		"a gateway's 405":                  {coded, page(405), 1, testkit.Unknown},
@@ -40,22 +40,22 @@ func TestWhatAReplyProves(t *testing.T) {
 		"the API's 499":                    {coded, testkit.Failure(499), 1, testkit.Unknown},
 		"a replayed 404 with no code":      {coded, testkit.Reply(404, "", "Idempotency-Replayed", "true"), 1, testkit.NotApplied},
 		"a replayed 408 with no code":      {coded, testkit.Reply(408, "", "Idempotency-Replayed", "true"), 1, testkit.NotApplied},
-		"a 404 where none has a code":      {bare, testkit.Reply(404, "no such thing"), 1, testkit.NotApplied},
+		"a 404 where none has a code":      {bare, testkit.Reply(404, "no such thing"), 1, testkit.Unknown},
 		"a 404 page where none has":        {bare, html(404, "<meta charset=utf-8>No"), 1, testkit.Unknown},
 		"a 408 where none has a code":      {bare, testkit.Reply(408, ""), 5, testkit.Unknown},
-		"a final 409 where none has":       {bareFailing, testkit.Reply(409, "taken"), 1, testkit.NotApplied},
-		"a page that starts with meta":     {coded, html(200, "<meta charset=utf-8><p>Sign in"), 5, testkit.Unknown},
-		"a page with a tag of its own":     {coded, html(200, "<app-root></app-root><script src=a></script>"), 5, testkit.Unknown},
-		"a page with an unclosed tag":      {coded, html(200, "<login>Sign in"), 5, testkit.Unknown},
-		"XHTML":                            {coded, testkit.Typed("application/xhtml+xml", 200, xhtml), 5, testkit.Unknown},
-		"XHTML labelled as HTML":           {coded, html(200, xhtml), 5, testkit.Unknown},
-		"XML labelled as HTML":             {coded, html(200, `<?xml version="1.0"?><Result><ID>1</ID></Result>`), 1, testkit.Applied},
-		"a tag that is not labelled so":    {coded, testkit.Typed("text/plain", 200, "<meta>"), 1, testkit.Applied},
-		"an empty 200 that needs no value": {coded, testkit.Reply(200, ""), 1, testkit.Applied},
+		"a final 409 where none has":       {bareFailing, testkit.Reply(409, "taken"), 1, testkit.Unknown},
+		"a page that starts with meta":     {coded, testkit.Marked(html(200, "<meta charset=utf-8><p>Sign in")), 5, testkit.Unknown},
+		"a page with a tag of its own":     {coded, testkit.Marked(html(200, "<app-root></app-root><script src=a></script>")), 5, testkit.Unknown},
+		"a page with an unclosed tag":      {coded, testkit.Marked(html(200, "<login>Sign in")), 5, testkit.Unknown},
+		"XHTML":                            {coded, testkit.Marked(testkit.Typed("application/xhtml+xml", 200, xhtml)), 5, testkit.Unknown},
+		"XHTML labelled as HTML":           {coded, testkit.Marked(html(200, xhtml)), 5, testkit.Unknown},
+		"XML labelled as HTML":             {coded, testkit.Marked(html(200, `<?xml version="1.0"?><Result><ID>1</ID></Result>`)), 1, testkit.Applied},
+		"a tag that is not labelled so":    {coded, testkit.Marked(testkit.Typed("text/plain", 200, "<meta>")), 1, testkit.Applied},
+		"an empty 200 that needs no value": {coded, testkit.OK(""), 1, testkit.Applied},
 	} {
 		testkit.BothWays(t, name, func(t *testing.T, send testkit.Post) {
 			s := testkit.NewScript(t, r.step)
-			expect.Equal(t, "outcome", sursa.OutcomeOf(send(t, r.protocol, s.Transport, sursa.WithIdempotencyKey("k"))), r.outcome)
+			expect.Equal(t, "outcome", sursa.OutcomeOf(send(t, r.protocol, s.Transport)), r.outcome)
 			expect.Equal(t, "requests", len(s.Requests()), r.requests)
 		})
 	}
@@ -63,7 +63,7 @@ func TestWhatAReplyProves(t *testing.T) {
 
 func TestXHTMLIsSeenPastALateDeclaration(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := testkit.NewScript(t, testkit.Slowly("text/html", `<?xml version="1.0" encoding="UTF-8"?>`, "\n<html><body>Sign in"))
+		s := testkit.NewScript(t, testkit.Marked(testkit.Slowly("text/html", `<?xml version="1.0" encoding="UTF-8"?>`, "\n<html><body>Sign in")))
 		expect.Is(t, testkit.PostByTrack(t, testkit.Unkeyed(), s.Transport, sursa.WithAttemptTimeout(3*time.Hour)), sursa.ErrUnexpectedResponse)
 	})
 }
@@ -73,7 +73,7 @@ func TestJSONThatLacksTheValueIsAppliedOnlyWithNoSignOfAnError(t *testing.T) {
 		`{"ok":true}`: testkit.Applied, `{"card":{"error":1}}`: testkit.Applied,
 		`{"error":"no"}`: testkit.Unknown, `{"errors":[{"message":"no"}]}`: testkit.Unknown, testkit.Envelope("some.code"): testkit.Unknown,
 	} {
-		client := testkit.Answering(t, 200, body)
+		client := testkit.Answering(t, 200, body, testkit.Mark, "r")
 		expect.Equal(t, body+" to a typed method", sursa.OutcomeOf(testkit.Creates()(t, client)), want)
 		expect.Equal(t, body+" to Do", sursa.OutcomeOf(testkit.Does("POST", new([]int))(t, client)), want)
 		expect.Equal(t, body+" to a chat", sursa.OutcomeOf(testkit.ErrOf(client.Chat.Ask(t.Context(), testkit.Question()))), want)
@@ -133,7 +133,7 @@ func TestCallersOwnKeyGoesOutOnARouteThatTakesNone(t *testing.T) {
 	}
 }
 
-func TestNotAppliedUnderAGivenKeySpeaksOfThisCallAlone(t *testing.T) {
+func TestRefusalUnderAGivenKeySpeaksOfThisCallAlone(t *testing.T) {
 	for name, r := range map[string]struct {
 		opts []sursa.CallOption
 		want bool
@@ -144,7 +144,7 @@ func TestNotAppliedUnderAGivenKeySpeaksOfThisCallAlone(t *testing.T) {
 	} {
 		testkit.BothWays(t, name, func(t *testing.T, send testkit.Post) {
 			text := send(t, sursa.DefaultProtocol(), testkit.Replying(401, ""), r.opts...).Error()
-			expect.Equal(t, text+": says so", strings.Contains(text, "not applied by this call"), r.want)
+			expect.Equal(t, text+": says so", strings.Contains(text, "an earlier one under the same key may have"), r.want)
 		})
 	}
 }

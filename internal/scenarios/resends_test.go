@@ -39,7 +39,8 @@ func (w write) send(t *testing.T, s testkit.Site, opts ...sursa.ClientOption) (r
 	if !w.keyed {
 		keyMethod = map[bool]string{true: "POST", false: "PUT"}[w.method == "PUT"]
 	}
-	client := s.Client(t, append(opts, sursa.WithProtocol(sursa.Protocol{KeyMethods: []string{keyMethod}}))...)
+	p := sursa.Protocol{KeyMethods: []string{keyMethod}, Repeatable: sursa.DefaultProtocol().Repeatable}
+	client := s.Client(t, append(opts, sursa.WithProtocol(p))...)
 	err = client.Do(t.Context(), w.method, "/things", w.body, nil, sursa.WithResponseInto(&resp))
 	return resp, err
 }
@@ -76,7 +77,7 @@ func TestResendsOverHTTP2AreBounded(t *testing.T) {
 func TestRefusedStreamIsNoProof(t *testing.T) {
 	for _, w := range everyWrite() {
 		t.Run(w.String(), func(t *testing.T) {
-			s, requests := rawHTTP2(t, refusedStream, status("400"))
+			s, requests := rawHTTP2(t, refusedStream, status("401"))
 			_, err := w.send(t, s)
 			expect.Equal(t, "outcome", sursa.OutcomeOf(err), testkit.Unknown)
 			expect.Equal(t, "requests", int(requests.Load()), w.limit)
@@ -142,7 +143,7 @@ func TestSilentPoolCostsOneAttempt(t *testing.T) {
 func TestTokenFetchBelowIsNotTakenForASend(t *testing.T) {
 	for _, w := range everyWrite() {
 		testkit.OverBothVersions(t, w.String(), func(t *testing.T, serve func(http.Handler) testkit.Site) {
-			server := &testkit.InTurn{Steps: testkit.Steps{testkit.Failure(400)}}
+			server := &testkit.InTurn{Steps: testkit.Steps{testkit.Failure(401)}}
 			s, tokens := serve(server), serve(testkit.Reply(200, "token"))
 			_, err := w.send(t, s, sursa.WithHTTPClient(&http.Client{Transport: testkit.RoundTripFunc(func(r *http.Request) (*http.Response, error) {
 				fetch, err := http.NewRequestWithContext(r.Context(), "POST", tokens.URL, strings.NewReader("grant"))
@@ -153,7 +154,7 @@ func TestTokenFetchBelowIsNotTakenForASend(t *testing.T) {
 				expect.NoError(t, resp.Body.Close())
 				return s.Pool.RoundTrip(r)
 			})}))
-			expect.Is(t, err, sursa.ErrBadRequest)
+			expect.Is(t, err, sursa.ErrUnauthorized)
 			expect.Equal(t, "outcome", sursa.OutcomeOf(err), testkit.NotApplied)
 			expect.Equal(t, "requests", server.Requests(), 1)
 		})

@@ -152,7 +152,7 @@ func TestCallTimeoutActsAsADeadline(t *testing.T) {
 
 func TestWithOperation(t *testing.T) {
 	var logged bytes.Buffer
-	via, name := testkit.Replying(400, ""), sursa.WithOperation("Orders.Create")
+	via, name := testkit.Replying(400, testkit.Envelope("c")), sursa.WithOperation("Orders.Create")
 	client := testkit.NewClient(t, via, testkit.DebugLogger(&logged))
 	expect.Says(t, testkit.Does("POST", nil, name)(t, client), "sursa: Orders.Create: 400")
 	expect.Says(t, sursa.Track(t.Context(), testkit.Posting(testkit.Through(t, via, testkit.DebugLogger(&logged)), testkit.Things, ""), name), "sursa: Orders.Create: 400")
@@ -185,9 +185,11 @@ func TestFailureThatNeedsAttentionIsLoggedOnce(t *testing.T) {
 		step http.HandlerFunc
 		want string
 	}{
-		"unknown":           {calling(testkit.Creates()), testkit.Reply(303, ""), "outcome=unknown"},
-		"out of attempts":   {calling(testkit.Creates()), testkit.Failure(429), `outcome="not applied"`},
-		"an expired key":    {calling(testkit.Creates(sursa.WithIdempotencyKey("k"), sursa.WithResend(time.Unix(1, 0)))), testkit.Created, "outcome=unknown"},
+		"unknown":         {calling(testkit.Creates()), testkit.Reply(303, ""), "outcome=unknown"},
+		"out of attempts": {calling(testkit.Creates()), testkit.Failure(429), `outcome="not applied"`},
+		"an expired key": {calling(func(t *testing.T, c *sursa.Client) error {
+			return testkit.Creates(testkit.SentAt(c, time.Unix(1, 0)))(t, c)
+		}), testkit.Created, "outcome=unknown"},
 		"a read":            {calling(testkit.Does("GET", nil)), testkit.Failure(503), "attempts=1"},
 		"under a Transport": {viaTransport, testkit.Failure(503), "outcome=unknown"},
 		"a refusal":         {calling(testkit.Creates()), testkit.Failure(422), ""},

@@ -12,6 +12,7 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/uuid"
 	"github.com/jarcoal/httpmock"
@@ -128,10 +129,19 @@ func Does(method string, out any, opts ...sursa.CallOption) Action {
 	}
 }
 
-// Classifying is a protocol that reads Sursa's envelope and says the same of every error.
+// NewKey gives a key that no earlier process can have used.
+func NewKey(key string) sursa.CallOption { return sursa.WithReceipt(sursa.Receipt{Key: key}) }
+
+// SentAt is the receipt of a write that the client may have made at that time, under the key "k".
+func SentAt(client *sursa.Client, at time.Time) sursa.CallOption {
+	return sursa.WithReceipt(sursa.Receipt{Key: "k", FirstSent: at, KeyScope: client.KeyScope()})
+}
+
+// Classifying is an atomic protocol that reads Sursa's envelope and says the same of every error.
 func Classifying(a sursa.Action) *sursa.Protocol {
 	return &sursa.Protocol{
 		ReplayHeader: "Idempotency-Replayed",
+		Atomic:       true,
 		Classify:     func(*sursa.APIError) sursa.Action { return a },
 		DecodeError: func(e *sursa.APIError) {
 			var body struct{ Error struct{ Code sursa.Code } }

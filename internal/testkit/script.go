@@ -28,6 +28,9 @@ func Refunds() sursa.CreateTextCardRequest {
 	return sursa.CreateTextCardRequest{Title: "Refunds", BodyMarkdown: "14 days."}
 }
 
+// RefundsHash is the Request in the receipt of Creates. Users store it, so never change it.
+const RefundsHash = "1:d47cda7f552effc4aaf23d3cece47d97302cc16b5c40529308514f4cc17e4b1e"
+
 // Bubble runs a subtest on the fake clock.
 func Bubble(t *testing.T, name string, f func(t *testing.T)) {
 	t.Helper()
@@ -115,6 +118,20 @@ func Reply(status int, body string, header ...string) http.HandlerFunc {
 		_, _ = strings.NewReader(body).WriteTo(w) // gosec flags io.WriteString here on some runs only, so no directive fits
 	}
 }
+
+// Mark is the header that Sursa puts on every reply. A write's 200 without it is taken for a gateway's.
+const Mark = "X-Request-Id"
+
+// Marked is a step whose reply has the Mark.
+func Marked(step http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set(Mark, "req_1")
+		step(w, r)
+	}
+}
+
+// OK is a step that answers with a 200 of the API.
+func OK(body string) http.HandlerFunc { return Marked(Reply(200, body)) }
 
 // Envelope returns Sursa's error body with that code.
 func Envelope(code sursa.Code) string {

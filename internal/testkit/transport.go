@@ -50,6 +50,9 @@ func Unkeyed() sursa.Protocol {
 	return p
 }
 
+// Conventional is a protocol that says only that the API has keys.
+func Conventional() sursa.Protocol { return sursa.Protocol{KeyLifetime: time.Hour} }
+
 // Request has the API key. The header is a list of names and values.
 func Request(ctx context.Context, method, url, body string, header ...string) *http.Request {
 	req, err := http.NewRequestWithContext(ctx, method, url, strings.NewReader(body))
@@ -116,6 +119,11 @@ func Sending(client *http.Client, method, url, body string) Step {
 // Posting is Sending with POST.
 func Posting(client *http.Client, url, body string) Step { return Sending(client, "POST", url, body) }
 
+// PostingNoKey is a client that leaves the key to the Transport.
+func PostingNoKey(client *http.Client, url, body string) Step {
+	return func(ctx context.Context) error { return ErrOf(Fetch(client, Request(ctx, "POST", url, body))) }
+}
+
 // InSequence returns the last step's error.
 func InSequence(all ...Step) Step {
 	return func(ctx context.Context) (err error) {
@@ -136,8 +144,7 @@ func PostByDo(t *testing.T, p sursa.Protocol, via http.RoundTripper, opts ...sur
 
 // PostByTrack is the Post of a Transport.
 func PostByTrack(t *testing.T, p sursa.Protocol, via http.RoundTripper, opts ...sursa.CallOption) error {
-	client := Above(t, p, via)
-	return sursa.Track(t.Context(), func(ctx context.Context) error { return ErrOf(Fetch(client, Request(ctx, "POST", Things, "a"))) }, opts...)
+	return sursa.Track(t.Context(), PostingNoKey(Above(t, p, via), Things, "a"), opts...)
 }
 
 // BothWays runs a subtest by Do and one by Transport, on the fake clock.
