@@ -12,6 +12,7 @@ import (
 	"github.com/sursa-go/sursa/internal/baseurl"
 	"github.com/sursa-go/sursa/internal/cause"
 	"github.com/sursa-go/sursa/internal/credential"
+	"github.com/sursa-go/sursa/internal/journal"
 	"github.com/sursa-go/sursa/internal/judge"
 	"github.com/sursa-go/sursa/internal/pace"
 	"github.com/sursa-go/sursa/internal/transport"
@@ -55,7 +56,11 @@ func (e *engine) do(ctx context.Context, cred *credential.Credential, from sourc
 	panicked := true
 	defer func() { res, err = c.end(ctx, hooks, panicked) }() // even if the caller's own code panics inside the call
 	ctx = hooks.begin(ctx, &c.req)
-	if c.open(ctx) {
+	switch {
+	case !c.open(ctx):
+	case c.req.stored != nil:
+		c.replay(ctx)
+	default:
 		c.retry(ctx)
 	}
 	panicked = false
@@ -103,6 +108,8 @@ type result struct {
 
 	http     *http.Response      // the last reply, if it is whole and would not mislead
 	handover *transport.Handover // its body, if that is still arriving
+	capture  *journal.Capture    // that reply, if it is one for the holder to store
+	name     *journal.Name       // of the write, if a journal keeps it
 }
 
 // open takes the write's record from its holder, and reports whether the first attempt may be made.
@@ -115,6 +122,23 @@ func (c *call) open(ctx context.Context) bool {
 		c.stop(refusal)
 	}
 	return refusal == nil
+}
+
+// replay gives the source a stored reply, as if it had just arrived.
+func (c *call) replay(ctx context.Context) {
+	c.attempt.Start, c.req.keepsReply = time.Now(), false
+	c.start(c.req.template.WithContext(ctx))
+	defer c.reply.close()
+	found := c.reply.receive(&http.Client{Transport: c.req.stored})
+	if found.rest != nil {
+		found = found.rest()
+	}
+	c.add(found, judge.Judge(c.facts(found)))
+	c.record.Ledger.Stop(false)
+	c.response.Replayed = true
+	if name := c.req.engine.protocol.ReplayHeader; name != "" {
+		c.response.Header.Set(name, "true")
+	}
 }
 
 // stop ends the call for a reason that is no send's.
@@ -162,6 +186,9 @@ func (c *call) end(ctx context.Context, hooks openHooks, panicked bool) (result,
 	}
 	if c.found.fault == nil && !c.verdict.Misleads {
 		res.http = c.reply.http
+	}
+	if c.verdict.Outcome == judge.Applied {
+		res.capture = c.reply.capture
 	}
 	c.holder.close(ctx, res)
 	if res.cause != nil {

@@ -242,7 +242,11 @@ func (c *Client) send(ctx context.Context, q *clientRequest, opts []CallOption) 
 		var config callConfig
 		_ = config.apply(opts) // the error must still tell of a receipt's earlier sends
 		info := Call{Operation: cmp.Or(q.op.Name, config.operation, operationDo), Method: q.op.Method, Path: q.op.Path}
-		return result{info: info, record: config.given.record(), cause: cause.Invalid(errZeroClient), invalid: true}.failure()
+		record := config.given.record()
+		if config.once != nil {
+			record.Ledger.Doubt()
+		}
+		return result{info: info, record: record, cause: cause.Invalid(errZeroClient), invalid: true}.failure()
 	}
 	if ctx == nil {
 		ctx, q.op.Err = context.Background(), errNilContext
@@ -333,6 +337,9 @@ func (q *clientRequest) header(r *request, key headers.Field) http.Header {
 }
 
 func (q *clientRequest) holder(_ context.Context, r *request) holder {
+	if r.config.once != nil {
+		return newNamedRecord(&r.config)
+	}
 	if q.watch != nil {
 		return watched{&r.config.given, q.watch}
 	}

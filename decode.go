@@ -243,6 +243,9 @@ func feed(r *reply, sink eventSink) finding {
 		if err != nil {
 			return finding{body: judge.Broken, fault: err}
 		}
+		if over && event.Type == ChatEventDone {
+			r.capture.End()
+		}
 		if over {
 			return usable()
 		}

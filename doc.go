@@ -36,7 +36,7 @@
 //   - [OutcomeUnknown]: the write may have happened. Send it again only with
 //     [WithReceipt], or look it up with [Settle].
 //
-// [WithReceiptHook] lets a write survive a crash of your process.
+// To survive a crash of your process, give the write a name with [Journal.Once].
 //
 // # Retry rules
 //

@@ -13,18 +13,19 @@ import (
 
 	"github.com/sursa-go/sursa/internal/cause"
 	"github.com/sursa-go/sursa/internal/content"
+	"github.com/sursa-go/sursa/internal/journal"
 	"github.com/sursa-go/sursa/internal/judge"
 	"github.com/sursa-go/sursa/internal/write"
 )
 
 // Outcome says whether the write of a failed call happened. It covers the
 // attempts of that call only. If the call was made with [WithReceipt], or
-// under a key that you gave, it covers the earlier calls too.
+// under a key that you gave or a name in a [Journal], it covers the earlier calls too.
 type Outcome int
 
 const (
 	// OutcomeUnknown means that the write may have happened. To send it again,
-	// pass its [Receipt] to [WithReceipt]. If it is not retryable, look it up
+	// use its name in a [Journal], or pass its [Receipt] to [WithReceipt]. If it is not retryable, look it up
 	// with [Settle].
 	OutcomeUnknown = Outcome(judge.Unknown)
 	// OutcomeNotApplied means that the write did not happen, because nothing
@@ -110,8 +111,8 @@ var (
 	// idempotency key would not protect the write under this one, so nothing is
 	// sent.
 	ErrKeyScopeChanged = write.ErrScopeChanged
-	// ErrRequestChanged means that a [Receipt] belongs to a different request that
-	// may have been applied. Nothing is sent, and the outcome is unknown.
+	// ErrRequestChanged means that a [Receipt], or a name in a [Journal], belongs to a different
+	// request that may have been applied. Nothing is sent, and the outcome is unknown.
 	ErrRequestChanged = write.ErrRequestChanged
 	// ErrStreamIncomplete means that a stream began but did not reach its end.
 	ErrStreamIncomplete = errors.New("the stream ended early")
@@ -121,7 +122,8 @@ var (
 )
 
 // IsRetryable reports whether the call could succeed if it is sent again later.
-// Send it with the same request and [WithReceipt]. If err joins the errors of
+// Send the same request, under its name in a [Journal] or with [WithReceipt].
+// If err joins the errors of
 // several calls, all of them must be retryable.
 func IsRetryable(err error) bool {
 	calls := callsIn(err)
@@ -151,8 +153,9 @@ type CallError struct {
 	// the context's error, if the call had them.
 	Err error
 
-	ledger  judge.Ledger // the one that gave Outcome and Retryable
-	bareKey bool         // the caller gave the key and no receipt, so an earlier call may have made the write
+	ledger  judge.Ledger  // the one that gave Outcome and Retryable
+	bareKey bool          // the caller gave the key and no receipt, so an earlier call may have made the write
+	name    *journal.Name // of the write, if a journal keeps it
 }
 
 // These name an operation that has no name of its own.
@@ -173,7 +176,7 @@ func (r result) failure() *CallError {
 		Operation: r.info.Operation, Method: r.info.Method, Path: r.info.Path, Err: r.cause,
 		IdempotencyKey: r.key, Receipt: receiptOf(r.record), Attempts: r.attempts,
 		Outcome: Outcome(ledger.Outcome()), Retryable: ledger.Retryable(),
-		ledger: ledger, bareKey: r.record.HasBareKey(),
+		ledger: ledger, bareKey: r.record.HasBareKey(), name: r.name,
 	}
 	if onlyKeyInDoubt {
 		e.Err = cause.Join(e.Err, errBareKey)
@@ -225,7 +228,9 @@ func (e *CallError) advice() string {
 		if e.IdempotencyKey != "" {
 			text = " under idempotency key " + e.IdempotencyKey
 		}
-		if e.Retryable {
+		if e.Retryable && e.name != nil {
+			return text + ": it is safe to make the same call again"
+		} else if e.Retryable {
 			return text + ": to send it again, pass the error's Receipt to WithReceipt"
 		}
 		return text + adviceOn(last.Lacks)
@@ -233,7 +238,7 @@ func (e *CallError) advice() string {
 		if e.bareKey {
 			text = " by this call"
 		}
-		if !e.Retryable && e.IdempotencyKey != "" && last.SpentKey() {
+		if !e.Retryable && e.IdempotencyKey != "" && last.SpentKey() && e.name == nil {
 			text += ": fix the request and send it with a new idempotency key, or with the error's Receipt"
 		}
 	}
@@ -254,7 +259,15 @@ func adviceOn(lack judge.Lack) string {
 }
 
 // setUpError reports a bad argument of a function that makes no call.
-func setUpError(reason error) error { return fmt.Errorf("sursa: %w", cause.Invalid(reason)) }
+func setUpError(reason error) error { return packageError(cause.Invalid(reason)) }
+
+// packageError names this package in an error that is no CallError. It returns nil for nil.
+func packageError(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("sursa: %w", err)
+}
 
 // These errors match an [*APIError] by its HTTP status, whatever its code or body.
 // Use them with [errors.Is]. ErrServer matches any 5xx.

@@ -12,6 +12,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/sursa-go/sursa/internal/cause"
+	"github.com/sursa-go/sursa/internal/journal"
 	"github.com/sursa-go/sursa/internal/netstring"
 	"github.com/sursa-go/sursa/internal/write"
 )
@@ -190,48 +191,75 @@ type Lookup struct {
 // of err, and wraps both err and the last error of Find or of ctx.
 //
 // If err joins the errors of several calls, the result has no receipt.
+//
+// For a write that has a name in a [Journal], Settle records its answer there. It waits while a live
+// call holds the name, and counts Lag from when the last one let go. If that write was applied and
+// has no stored reply, Settle calls Find too, and returns nil if it is found.
+//
+// An error that matches [ErrRequestChanged] is returned unchanged.
 func Settle(ctx context.Context, err error, lookup Lookup) error {
-	if OutcomeOf(err) != OutcomeUnknown {
+	calls := callsIn(err)
+	e, reason := &CallError{Operation: "Settle"}, err
+	if len(calls) == 1 {
+		e, reason = calls[0], cause.Reword(err, fmt.Sprint(calls[0].Err)) // without the outcome, which is said anew
+	}
+	lacksReply := e.name != nil && errors.Is(e.Err, journal.ErrNoReply)
+	if OutcomeOf(err) != OutcomeUnknown && !lacksReply || errors.Is(err, ErrRequestChanged) {
 		return err
 	}
-	found, lookErr := lookup.run(ctx)
-	if found {
+	switch state, why := lookup.settle(ctx, e); {
+	case why == nil:
 		return nil
+	case state == journal.Applied:
+		applied := e.withCause(cause.Join(why, reason))
+		applied.Outcome, applied.Retryable = OutcomeApplied, false
+		return applied
+	case state == journal.InDoubt, slices.ContainsFunc(calls, func(c *CallError) bool { return c.Outcome == OutcomeApplied }):
+		return e.withCause(cause.Join(why, reason))
+	default:
+		return e.notFound(cause.Join(why, reason))
 	}
+}
 
-	e, reason := CallError{Operation: "Settle"}, err
-	calls := callsIn(err)
-	if len(calls) == 1 {
-		e, reason = *calls[0], cause.Reword(err, fmt.Sprint(calls[0].Err)) // without the outcome, which is said anew
-	}
-	if lookErr == nil && slices.ContainsFunc(calls, func(c *CallError) bool { return c.Outcome == OutcomeApplied }) {
-		lookErr = fmt.Errorf("%w, but one of the joined calls was applied", errNotFound)
-	}
-	if lookErr != nil {
-		e.Err = cause.Join(lookErr, reason)
-		return &e
-	}
+func (e CallError) withCause(reason error) *CallError {
+	e.Err = reason
+	return &e
+}
+
+// notFound returns the error of a write in doubt that has turned out not to have happened.
+func (e *CallError) notFound(reason error) *CallError {
 	record := e.Receipt.record()
 	record.Ledger, record.Kept = e.ledger, true
 	record.NotFound(e.Retryable)
 	return result{
 		info: Call{Operation: e.Operation, Method: e.Method, Path: e.Path}, record: record,
-		key: e.IdempotencyKey, attempts: e.Attempts, cause: cause.Join(errNotFound, reason),
+		key: e.IdempotencyKey, attempts: e.Attempts, cause: reason, name: e.name,
 	}.failure()
 }
 
-var errNotFound = errors.New("the look-up did not find the write")
-
-// run returns false and nil only if the write is certain not to show.
-func (l Lookup) run(ctx context.Context) (found bool, err error) {
+// settle returns a nil error if the write is found, and otherwise what is now known of it.
+func (l Lookup) settle(ctx context.Context, e *CallError) (journal.State, error) {
 	switch {
 	case ctx == nil:
-		return false, cause.Invalid(errNilContext)
+		return journal.InDoubt, cause.Invalid(errNilContext)
 	case l.Find == nil || l.Lag < 0:
-		return false, cause.Invalid(errors.New("the Lookup needs a Find, and a Lag that is not negative"))
+		return journal.InDoubt, cause.Invalid(errors.New("the Lookup needs a Find, and a Lag that is not negative"))
+	case e.name != nil:
+		return e.name.Settle(ctx, e.Receipt.Request, l.run)
 	}
+	switch found, err := l.run(ctx, 0); {
+	case found:
+		return journal.Applied, nil
+	case err != nil:
+		return journal.InDoubt, err
+	}
+	return journal.NotApplied, journal.ErrNotFound
+}
+
+// run returns false and nil only if the write is certain not to show. Nothing has been sent for as long as idle.
+func (l Lookup) run(ctx context.Context, idle time.Duration) (found bool, err error) {
 	const firstPause, longestPause = 100 * time.Millisecond, 30 * time.Second
-	start := time.Now()
+	start := time.Now().Add(-idle)
 	for pause := firstPause; ctx.Err() == nil; pause = min(2*pause, longestPause) {
 		isLast := time.Since(start) >= l.Lag
 		if found, err = l.Find(ctx); err != nil {
@@ -241,7 +269,7 @@ func (l Lookup) run(ctx context.Context) (found bool, err error) {
 		case found && err == nil:
 			return true, nil
 		case isLast && err == nil && l.Lag == 0:
-			return false, fmt.Errorf("%w, which proves nothing without a Lag", errNotFound)
+			return false, fmt.Errorf("%w, which proves nothing without a Lag", journal.ErrNotFound)
 		case isLast && ctx.Err() == nil:
 			return false, err
 		}

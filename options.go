@@ -16,6 +16,7 @@ import (
 
 	"github.com/sursa-go/sursa/internal/credential"
 	"github.com/sursa-go/sursa/internal/headers"
+	"github.com/sursa-go/sursa/internal/journal"
 )
 
 // A ClientOption configures [NewClient], [Client.With] or [NewTransport].
@@ -264,7 +265,7 @@ var (
 	errReadOnlyKey = errors.New("a call made WithReadOnly has no key: leave out either it or WithIdempotencyKey")
 )
 
-// WithReceiptHook lets a write survive a crash. It calls save before the first
+// WithReceiptHook lets a write survive a crash where you have no [Journal]. It calls save before the first
 // send of a write that is not yet in doubt, and again if the receipt gets a new key. The
 // receipt is the one that a crash would leave, so it has a FirstSent. Store it,
 // and after a restart pass it to [WithReceipt] in place of any key.
@@ -338,6 +339,7 @@ type callConfig struct {
 	responseInto *Response
 	extraFields  map[string]any
 	readOnly     bool
+	once         *journal.Name
 	check        func() error
 }
 

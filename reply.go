@@ -13,6 +13,7 @@ import (
 	"github.com/sursa-go/sursa/internal/cause"
 	"github.com/sursa-go/sursa/internal/content"
 	"github.com/sursa-go/sursa/internal/headers"
+	"github.com/sursa-go/sursa/internal/journal"
 	"github.com/sursa-go/sursa/internal/judge"
 	"github.com/sursa-go/sursa/internal/payload"
 	"github.com/sursa-go/sursa/internal/transport"
@@ -28,7 +29,7 @@ type Response struct {
 
 	RequestID      string
 	IdempotencyKey string // the key of the first attempt, or empty if the call has none
-	Replayed       bool   // whether the server replayed a reply that it had saved under the key
+	Replayed       bool   // whether the server, or a Journal, replayed a reply that it had saved
 	Attempts       int    // how many attempts the call made
 }
 
@@ -99,11 +100,12 @@ type reply struct {
 	toHeaders time.Duration
 	http      *http.Response      // nil until the headers arrive
 	handover  *transport.Handover // set if the body outlives the attempt
+	capture   *journal.Capture    // set if the reply may be stored
 }
 
 // receive waits for the headers, and gives the reply to the request's source.
-func (r *reply) receive() finding {
-	resp, err := r.send.Do(&r.req.engine.httpClient) //nolint:bodyclose // close does it
+func (r *reply) receive(via *http.Client) finding {
+	resp, err := r.send.Do(via) //nolint:bodyclose // close does it
 	if err != nil {
 		return r.missing(err)
 	}
@@ -112,6 +114,9 @@ func (r *reply) receive() finding {
 	into.StatusCode, into.Header, into.Body = resp.StatusCode, resp.Header, nil
 	into.RequestID = r.req.credential.Redact(headers.First(resp.Header, p.RequestIDHeader))
 	into.Replayed = strings.EqualFold(headers.First(resp.Header, p.ReplayHeader), "true")
+	if r.req.keepsReply && resp.StatusCode/100 == 2 {
+		r.capture = journal.NewCapture(resp, r.req.credential.RedactHeader(resp.Header))
+	}
 	return r.withoutSecrets(r.req.source.read(r))
 }
 

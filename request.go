@@ -12,6 +12,7 @@ import (
 	"github.com/sursa-go/sursa/internal/credential"
 	"github.com/sursa-go/sursa/internal/fingerprint"
 	"github.com/sursa-go/sursa/internal/headers"
+	"github.com/sursa-go/sursa/internal/journal"
 	"github.com/sursa-go/sursa/internal/judge"
 	"github.com/sursa-go/sursa/internal/payload"
 	"github.com/sursa-go/sursa/internal/write"
@@ -62,9 +63,14 @@ type request struct {
 	noReceipt   bool // the caller would not see one
 
 	bodyWithoutKey payload.Body // as it was before bodyWithKey
-	route          Route
-	account        string // the key scope of the route's account, or else of the credential
-	write          write.Request
+
+	// The holder fills these in.
+	keepsReply bool           // it stores a 2xx
+	stored     *journal.Reply // the answer, in the place of any send
+
+	route   Route
+	account string // the key scope of the route's account, or else of the credential
+	write   write.Request
 }
 
 // access is what a source knows of whether its request writes.
@@ -233,7 +239,7 @@ func (r *request) carry(record *write.Record) (err error) {
 		err = cmp.Or(err, unless(headers.IsValue(r.engine.protocol.FormatKey(key)), "Protocol.FormatKey returned a control character, which a header cannot hold"))
 	}
 	if err == nil && r.bodyWithKey != nil {
-		r.bodyWithoutKey = r.body
+		r.bodyWithoutKey = r.identity().Body
 		r.body, err = r.bodyWithKey(key)
 	}
 	return err

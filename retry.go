@@ -221,16 +221,14 @@ func (c *call) exchange(req *http.Request) (finding, judge.Verdict) {
 	if last := c.reply.handover; last != nil { // an error reply that was still arriving
 		_ = last.Close()
 	}
-	send := transport.Start(req, c.sendLimit(), c.req.attemptTimeout(), ErrAttemptTimeout)
-	send.Request.Header = c.req.header(c.record.Sending)
+	send := c.start(req)
 	c.req.engine.staleness.Prepare(send)
 	if c.req.body.Stream != nil {
 		send.WatchUpload()
 	}
-	c.reply = reply{req: &c.req, caller: req.Context(), send: send, key: c.record.Sending, start: c.attempt.Start, into: &c.response}
 	defer c.reply.close()
 
-	found := c.reply.receive()
+	found := c.reply.receive(&c.req.engine.httpClient)
 	if c.reply.http != nil {
 		c.req.engine.staleness.Note(send, c.reply.http)
 	}
@@ -243,6 +241,14 @@ func (c *call) exchange(req *http.Request) (finding, judge.Verdict) {
 		verdict = judge.Judge(c.facts(found))
 	}
 	return found, verdict
+}
+
+// start readies one send, and the reply that it will get.
+func (c *call) start(req *http.Request) *transport.Send {
+	send := transport.Start(req, c.sendLimit(), c.req.attemptTimeout(), ErrAttemptTimeout)
+	send.Request.Header = c.req.header(c.record.Sending)
+	c.reply = reply{req: &c.req, caller: req.Context(), send: send, key: c.record.Sending, start: c.attempt.Start, into: &c.response}
+	return send
 }
 
 // facts adds what the call knows, and the protocol's opinion, to what a reader found.

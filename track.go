@@ -25,7 +25,7 @@ import (
 
 // Track runs write, and reports whether the one write that it sends through a
 // [Transport] happened. The function must make its request with the context
-// that it is given. The options, such as [WithIdempotencyKey] or [WithReceipt],
+// that it is given. The options, such as [Journal.Once] or [WithReceipt],
 // apply to that write. Any reads that it makes are separate calls.
 //
 // Track returns nil if the write succeeded and the function returned nil.
@@ -57,14 +57,17 @@ func Track(ctx context.Context, write func(context.Context) error, opts ...CallO
 	}
 	if err := cmp.Or(badArgument, unless(write != nil, "the function is nil: pass Track one that makes the write")); err != nil {
 		t.last.key, t.last.invalid = t.last.record.Key, true
-		return t.failure(cause.Invalid(err))
+		return t.unsent(cause.Invalid(err))
+	}
+	if t.named != nil {
+		defer t.abandon() // or a panic would leave the name held for as long as the process lives
 	}
 	return t.finish(write(t))
 }
 
 // KeyFrom returns the idempotency key of the [Track] that made ctx, for you to put
-// in a request's body. It is the key that Track was given, or that of its receipt,
-// or else a random one that stays the same for that Track. Outside a Track,
+// in a request's body. It is the key that Track was given, or that of its receipt
+// or its entry in a [Journal], or else a random one that stays the same for that Track. Outside a Track,
 // KeyFrom returns "". The protocol must report the key in its [Route].
 func KeyFrom(ctx context.Context) string {
 	if ctx == nil {
@@ -74,6 +77,8 @@ func KeyFrom(ctx context.Context) string {
 	switch {
 	case !ok:
 		return ""
+	case t.named != nil:
+		return t.named.Key(ctx, NewIdempotencyKey)
 	case t.givenKey != "":
 		return t.givenKey
 	default:
@@ -96,6 +101,7 @@ type tracker struct {
 	opts      []CallOption
 	start     time.Time
 	givenKey  string
+	named     *namedRecord // set if a journal keeps the write
 	randomKey atomic.Pointer[string]
 	returned  atomic.Pointer[string] // the text of the last error that the client above was given
 	begun     atomic.Bool            // the write has come through a Transport
@@ -188,6 +194,10 @@ func (t *tracker) readOptions() error {
 	t.given, t.last.info.Operation = &config.given, cmp.Or(config.operation, operationTrack)
 	t.last.record = t.given.record()
 	t.ledger, t.givenKey = t.last.record.Ledger, t.last.record.Key
+	if config.once != nil && !config.readOnly {
+		t.named = newNamedRecord(&config)
+		badOption = cmp.Or(badOption, t.named.conflict)
+	}
 	return cmp.Or(badOption, t.given.check(),
 		unless(len(config.extraFields) == 0, "WithExtraFields cannot change the request of another client: leave it out of Track"),
 		unless(config.check == nil, "WithCheck is for Do: under Track, return an error from the function instead"))
@@ -310,22 +320,31 @@ func (t *tracker) open(ctx context.Context, r *request) (write.Record, error) {
 	if r.write.OwnKey == "" {
 		r.write.NewKey = t.newKey
 	}
-	if t.given == nil {
-		return r.admit(t.last.record)
+	switch {
+	case t.named != nil:
+		return t.named.admit(ctx, r, t.last.record)
+	case t.given != nil:
+		return t.given.admit(ctx, r, t.last.record)
 	}
-	return t.given.admit(ctx, r, t.last.record)
+	return r.admit(t.last.record)
 }
 
 func (t *tracker) confirm(ctx context.Context, record *write.Record) error {
-	if t.given == nil {
-		return nil
+	switch {
+	case t.named != nil:
+		return t.named.confirm(ctx, record)
+	case t.given != nil:
+		return t.given.confirm(ctx, record)
 	}
-	return t.given.confirm(ctx, record)
+	return nil
 }
 
 // close adds a call to what is known of the write.
 func (t *tracker) close(ctx context.Context, res *result) {
 	defer func() { <-t.turn }()
+	if t.named != nil {
+		t.named.keep(ctx, res)
+	}
 	earlier := t.last
 	t.last = *res
 	t.ledger.Include(res.record.Ledger)
@@ -350,10 +369,25 @@ func (t *tracker) finish(theirs error) error {
 		return t.withoutWrite(theirs)
 	}
 	doubt := t.reconsider(theirs != nil)
-	if ledger := &t.last.record.Ledger; theirs == nil && (ledger.Succeeded() || ledger.Outcome() == judge.Applied) {
+	ledger := &t.last.record.Ledger
+	succeeded := theirs == nil && (ledger.Succeeded() || ledger.Outcome() == judge.Applied)
+	if !succeeded {
+		t.last.cause = cause.Join(doubt, t.last.cause, t.refused, t.reword(theirs))
+	}
+	if t.named != nil {
+		t.named.finish(t.Context, &t.last)
+	}
+	if succeeded {
 		return nil
 	}
-	return t.failure(cause.Join(doubt, t.last.cause, t.refused, t.reword(theirs)))
+	return t.failure(t.last.cause)
+}
+
+// abandon ends a Track whose function has not returned.
+func (t *tracker) abandon() {
+	if !t.ended { // which only this goroutine sets
+		_ = t.finish(errPanicked)
+	}
 }
 
 // reconsider tells the ledger what has come to light outside the write's calls, and returns that.
@@ -386,14 +420,30 @@ func (t *tracker) reconsider(functionFailed bool) (doubt error) {
 // withoutWrite is the result of a Track through which no write came.
 func (t *tracker) withoutWrite(theirs error) error {
 	if errors.Is(theirs, ErrNotSent) && !errors.As(theirs, new(*CallError)) {
-		return t.failure(t.reword(theirs))
+		return t.unsent(t.reword(theirs))
 	}
 	t.last.record.WentElsewhere()
 	return t.failure(cause.Join(errNoWrite, t.reword(theirs)))
 }
 
+// unsent is the error of a Track that is known to have sent nothing. Under a journal it has the entry's outcome.
+func (t *tracker) unsent(reason error) error {
+	if t.named != nil {
+		hadDoubt := t.last.record.Ledger.MayHaveHappened()
+		var err error
+		t.last.record, err = t.named.Peek(cmp.Or(t.Context, context.Background()))
+		if reason = cause.Join(reason, err); hadDoubt {
+			t.last.record.Ledger.Doubt()
+		}
+	}
+	return t.failure(reason)
+}
+
 func (t *tracker) failure(reason error) error {
 	t.last.cause = reason
+	if t.named != nil {
+		t.last.name = &t.named.Name
+	}
 	if t.last.record.LacksRequest() && len(t.successes) > 0 {
 		t.last.record.Request = t.first.Hash()
 	}

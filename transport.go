@@ -309,7 +309,10 @@ func (*relay) read(r *reply) finding {
 		return r.holdDocument(r.readBody())
 	case r.asksFailed():
 		limit = content.MaxSize
-	case !content.IsDocumentType(label, resp.ContentLength) || resp.ContentLength > payload.HeldSize:
+	case resp.ContentLength > payload.HeldSize:
+		return r.handOver(nil)
+	case r.req.keepsReply && label != eventStreamType: // a journal stores it before the client above sees it
+	case !content.IsDocumentType(label, resp.ContentLength):
 		return r.handOver(nil)
 	}
 	if !r.req.writes() {

@@ -28,5 +28,9 @@ func (r *Request) Hash() string {
 	if sum == "" {
 		return ""
 	}
-	return version + netstring.Hash("request", r.Method, baseurl.Origin(&r.URL), cmp.Or(r.URL.EscapedPath(), "/"), r.URL.RawQuery, r.ContentType, sum)
+	return r.hash(cmp.Or(r.URL.EscapedPath(), "/"), r.URL.RawQuery, r.ContentType, sum)
+}
+
+func (r *Request) hash(path, query, contentType, bodySum string) string {
+	return version + netstring.Hash("request", r.Method, baseurl.Origin(&r.URL), path, query, contentType, bodySum)
 }

@@ -36,6 +36,9 @@ func (l *Ledger) Doubt() {
 	}
 }
 
+// Confirm notes that the write is known to have happened, as a journal's entry shows.
+func (l *Ledger) Confirm() { l.state, l.confirmed = max(l.state, applied), true }
+
 // Add enters the verdict on a send.
 func (l *Ledger) Add(v Verdict) {
 	l.sent, l.last, l.couldPass = true, v.Reply, v.Next.SendsAgain()
@@ -43,7 +46,7 @@ func (l *Ledger) Add(v Verdict) {
 	case v.Next == Succeed:
 		l.state = succeeded
 	case v.Outcome == Applied:
-		l.state, l.confirmed = max(l.state, applied), true
+		l.Confirm()
 	case v.Outcome == Unknown:
 		l.Doubt()
 	}

@@ -29,18 +29,25 @@ type Body struct {
 // Unreadable describes a fault in the caller's content, which a retry would not fix.
 func Unreadable(err error) error { return fmt.Errorf("the request's body cannot be read: %w", err) }
 
+// Open begins a reading of the body, which stops when ctx ends or the next one begins.
+func (b *Body) Open(ctx context.Context) (io.Reader, error) {
+	if b.Stream == nil {
+		return bytes.NewReader(b.Data), nil
+	}
+	pass, err := b.Stream.Open(ctx)
+	return contextReader{ctx, pass}, err
+}
+
 // Repeats reports whether b has the bytes of an earlier request's body. If that request's
 // context ended before its body was read to the end, only the start and the size can be compared.
 func (b *Body) Repeats(ctx context.Context, earlier *Body) (bool, error) {
 	want := earlier.digest()
-	var source io.Reader = bytes.NewReader(b.Data)
 	if b.Stream != nil {
 		defer b.Stream.Watch(ctx)()
-		pass, err := b.Stream.Open(ctx)
-		if err != nil {
-			return false, err
-		}
-		source = pass
+	}
+	source, err := b.Open(ctx)
+	if err != nil {
+		return false, err
 	}
 	if !want.isWhole {
 		source = io.LimitReader(source, want.size)

@@ -14,6 +14,7 @@ var (
 		"send it with the original ones, or check whether the write happened")
 	ErrRequestChanged = errors.New("the receipt or name belongs to a different request, which may have been applied: " +
 		"send that request unchanged, or check whether it happened before you make a new write")
+	ErrAnswered    = errors.New("the write already has its answer")
 	ErrSecondWrite = errors.New("this Track has already sent a different write: give each write a Track of its own")
 )
 
@@ -23,6 +24,7 @@ var (
 	errKeyWouldBeDropped = errors.New("this API takes no idempotency key on this request, so WithIdempotencyKey would not keep it from being made twice: use a Journal instead")
 	errCouldRepeat       = errors.New("sending again could repeat the write, since this API takes no idempotency key on this request: check whether the write happened")
 	errNotRetried        = errors.New("the call was not retried, since this API takes no idempotency key on this request")
+	errKeyHasMoved       = errors.New("nothing was sent, since the journal's entry has another key than KeyFrom gave: make the call again")
 	errForwarded         = errors.New("the write is not sent again, since it may have been applied at the address that it was redirected to")
 )
 

@@ -32,6 +32,11 @@ type Record struct {
 
 	// Kept is true if the record was stored, so that it tells of every earlier send.
 	Kept bool
+	// Answered is true if the write was applied or has a stored reply, so that it is never sent again.
+	Answered bool
+	// Spent is true if the server may have saved a refusal under the key. Only a request
+	// with the same bytes gets that back, and HadTheseBytes says whether this one has them.
+	Spent, HadTheseBytes bool
 	// Forwarded is true if the write was redirected to an address where the SDK cannot see it.
 	Forwarded bool
 	// Sending is the key of the next send. It is empty if the request takes no key, and
@@ -40,6 +45,7 @@ type Record struct {
 
 	expiresAfter time.Duration // zero if the write does not depend on a live key
 	keyIsRefused bool          // a reply has shown that no write was made under the key
+	keyIsTold    bool          // the request may hold the key anywhere, so it cannot change
 	isNew        bool          // no earlier process can have left it in doubt
 }
 
@@ -69,6 +75,8 @@ type Request struct {
 	OwnKey       string
 	Fixed        bool
 	OwnKeyIsMade bool // by the SDK
+	// Told is the key that a journal has given the caller to put in the request, if it has.
+	Told string
 	// Scope is where the server keeps the request's key. PlainScope is what that would be without Route.Account.
 	Scope, PlainScope string
 }
@@ -79,6 +87,10 @@ func (r Record) Admit(req Request) (Record, error) {
 	inDoubt := r.Ledger.MayHaveHappened()
 	var refusal error
 	switch {
+	case r.Answered && !r.differsFrom(req):
+		refusal = ErrAnswered
+	case r.Answered:
+		refusal = ErrRequestChanged
 	case inDoubt:
 		refusal = r.checkResend(req)
 	case r.Origin == Given && !req.Keyed && !req.Repeatable:
@@ -87,7 +99,7 @@ func (r Record) Admit(req Request) (Record, error) {
 		r.renew(req)
 	}
 
-	r.Sending, r.expiresAfter = "", 0
+	r.Sending, r.expiresAfter, r.keyIsTold = "", 0, req.Told != ""
 	if req.Keyed {
 		if r.Key == "" && refusal == nil {
 			r.Key, r.Origin = req.NewKey(), Made
@@ -116,6 +128,8 @@ func (r *Record) checkResend(req Request) error {
 	switch {
 	case req.Keyed && r.Key != "" && !r.isInScope(req) && (!req.Repeatable || changed != nil):
 		unprotected = ErrScopeChanged
+	case req.Told != "" && r.Key != "" && req.Told != r.Key && changed == nil:
+		return cause.Temporary(errKeyHasMoved)
 	case req.Fixed && req.OwnKey != r.Key:
 		unprotected = cause.Invalid(errOtherKey)
 	case req.Repeatable:
@@ -147,17 +161,23 @@ func (r *Record) renew(req Request) {
 		r.Key = ""
 	case !req.Keyed:
 		r.Key, r.Origin = "", Made
+	case req.Told != "" && (!req.Fixed || req.OwnKey == req.Told):
+		r.Key, r.Origin = req.Told, Made
 	case takesOwnKey && req.OwnKeyIsMade:
 		r.Key, r.Origin = req.OwnKey, Made
 	case takesOwnKey:
 		r.Key, r.Origin = req.OwnKey, Own
 	case r.Key != "" && !req.Fixed && r.differsFrom(req):
 		r.Key, r.Origin = keyForChange(r.Key, req.Fingerprint), Made
+	case r.Spent && (!r.HadTheseBytes || req.Kind.KeyInBody): // the server could not replay its refusal, or no successor could follow
+		r.Key = ""
+	case r.HadTheseBytes && !req.Fixed:
+		r.Origin = Made
 	}
 	if req.Fingerprint != "" && !req.Redirected {
 		r.Request = req.Fingerprint
 	}
-	r.Scope, r.FirstSent, r.isNew = req.Scope, time.Time{}, true
+	r.Scope, r.FirstSent, r.isNew, r.Spent = req.Scope, time.Time{}, true, false
 }
 
 // keyForChange is the same for every holder of a receipt, in every release. It has the form
@@ -212,7 +232,7 @@ func (r *Record) Next(v judge.Verdict) (judge.Step, error) {
 
 // hasSpentKey reports whether the server has replayed an earlier call's refusal, which only another key can get past.
 func (r *Record) hasSpentKey(v judge.Verdict) bool {
-	canChange := r.Kept && r.Sending != "" && !r.Ledger.Request().KeyInBody
+	canChange := r.Kept && r.Sending != "" && !r.Ledger.Request().KeyInBody && !r.keyIsTold
 	return canChange && v.RefusesKey && v.Reply.Replayed && !r.Ledger.MayHaveHappened()
 }
 
@@ -256,6 +276,14 @@ func (r *Record) WentElsewhere() {
 		r.Key = ""
 	}
 	r.Ledger.Withdraw()
+}
+
+// LoseTrack notes that the journal which keeps the write cannot be reached, or has given its name to
+// another call. The outcome is unknown, and the journal makes it safe to try again.
+func (r *Record) LoseTrack() {
+	r.Ledger = judge.Open(judge.Request{Protected: true})
+	r.Ledger.Doubt()
+	r.Ledger.Stop(true)
 }
 
 // NotFound notes that a look-up has not found the write, although it waited for as long as the
