@@ -1,5 +1,5 @@
 # The modules that users import, and then all that hold Go code.
-PUBLIC  := . sursaotel sursariver
+PUBLIC  := . sursaotel sursariver sursasql
 MODULES := $(PUBLIC) bench interop tools
 
 # The latest release. CHANGELOG.md must name each incompatible change since then.
@@ -16,7 +16,7 @@ each = @set -e; for m in $(1); do echo "$$m: $(2)"; (cd $$m && $(2)); done
 
 test: ## Test every module that users import. Needs only Go.
 	$(call each,$(PUBLIC),go test ./...)
-	@[ -n "$$DATABASE_URL" ] || echo "Left out: sursariver's PostgreSQL tests. Set DATABASE_URL, or run .ci/with-postgres make test."
+	@[ -n "$$DATABASE_URL" ] || echo "Left out: the PostgreSQL tests. Set DATABASE_URL, or run .ci/with-postgres make test."
 
 test-long: ## Test the outbox at full size, with workers that are killed and frozen. Takes minutes.
 	cd sursariver && OUTBOX_LONG=1 go test -count=1 ./...
