@@ -7,6 +7,7 @@ replace github.com/sursa-go/sursa => ../
 require (
 	github.com/jackc/pgx/v5 v5.13.0
 	github.com/sursa-go/sursa v0.0.0-20261229050022-412036c398f2
+	golang.org/x/sync v0.25.0
 	modernc.org/sqlite v1.63.0
 )
 
@@ -25,7 +26,6 @@ require (
 	github.com/oapi-codegen/runtime v1.9.1 // indirect
 	github.com/remyoudompheng/bigfft v0.0.0-20230129092748-24d4a6f8daec // indirect
 	github.com/tmaxmax/go-sse v0.12.0 // indirect
-	golang.org/x/sync v0.25.0 // indirect
 	golang.org/x/sys v0.49.0 // indirect
 	golang.org/x/text v0.44.0 // indirect
 	modernc.org/libc v1.80.1 // indirect
