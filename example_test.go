@@ -442,3 +442,78 @@ func ExampleSettle() {
 	// unknown
 	// applied
 }
+
+func ExampleJournal_Once() {
+	client, fake, stop := exampleClient()
+	defer stop()
+	journal := sursatest.NewJournal() // a real program uses sursasql.NewJournal
+
+	for range 2 {
+		card, err := client.Cards.CreateText(context.Background(), sursa.CreateTextCardRequest{Title: "Ticket 42"},
+			journal.Once("acme", "ticket-42"))
+		check(err)
+		fmt.Println(card.ID, "requests:", len(fake.Requests()))
+		fake.Advance(30 * time.Hour) // the server forgets its idempotency keys
+	}
+	// Output:
+	// card_000000001 requests: 1
+	// card_000000001 requests: 1
+}
+
+func ExampleJournal_Once_track() {
+	shop := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		fmt.Println("the shop runs", r.URL.Path)
+		w.WriteHeader(http.StatusCreated)
+	}))
+	defer shop.Close()
+	transport, err := sursa.NewTransport(protocols.NoKeys(shop.URL))
+	check(err)
+	post := func(path string) func(context.Context) error { // stands for a call of any SDK
+		return func(ctx context.Context) error {
+			req, _ := http.NewRequestWithContext(ctx, "POST", shop.URL+path, strings.NewReader(`{"order":17}`))
+			resp, err := (&http.Client{Transport: transport}).Do(req)
+			if err != nil {
+				return err
+			}
+			return resp.Body.Close()
+		}
+	}
+	journal, charge, ship := sursatest.NewJournal(), post("/charges"), post("/shipments")
+
+	job := func(ctx context.Context) error {
+		if err := sursa.Track(ctx, charge, journal.Once("acme", "order-17/charge")); err != nil {
+			return err
+		}
+		return sursa.Track(ctx, ship, journal.Once("acme", "order-17/ship"))
+	}
+	for range 2 {
+		fmt.Println(sursa.OutcomeOf(job(context.Background())))
+	}
+	// Output:
+	// the shop runs /charges
+	// the shop runs /shipments
+	// applied
+	// applied
+}
+
+func ExampleJournal_Unknown() {
+	client, fake, stop := exampleClient()
+	defer stop()
+	fake.Inject(sursatest.Fault{Gateway: true, Status: 502, Times: 5}) // nothing is saved, but nothing says so
+	ctx, journal, req := context.Background(), sursatest.NewJournal(), sursa.CreateTextCardRequest{Title: "Ticket 42"}
+	_, err := client.Cards.CreateText(ctx, req, journal.Once("acme", "ticket-42"))
+	fmt.Println(sursa.OutcomeOf(err))
+
+	for entry, err := range journal.Unknown(ctx) {
+		check(err)
+		fmt.Println(entry.Account, entry.Name, entry.Operation)
+		// Someone has looked, and there is no such card.
+		check(journal.Resolve(ctx, entry.Account, entry.Name, sursa.OutcomeNotApplied))
+	}
+	_, err = client.Cards.CreateText(ctx, req, journal.Once("acme", "ticket-42"))
+	fmt.Println(sursa.OutcomeOf(err), "cards:", len(fake.Cards()))
+	// Output:
+	// unknown
+	// acme ticket-42 Cards.CreateText
+	// applied cards: 1
+}

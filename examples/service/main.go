@@ -1,5 +1,5 @@
 // Command service is a small HTTP service with a client for each tenant, a deadline
-// of two seconds, and a way to settle the writes that end unknown. It starts
+// of two seconds, and a journal that makes each write once. It starts
 // itself and a fake Sursa on loopback, and sends itself a few requests.
 package main
 
@@ -30,7 +30,8 @@ func run(ctx context.Context) error {
 		return err
 	}
 	defer base.CloseIdleConnections()
-	s, err := newService(base, map[string]string{"acme": "key-of-acme", "globex": "key-of-globex"})
+	// This journal is in memory. A real service keeps it in its database, with sursasql.NewJournal.
+	s, err := newService(base, sursatest.NewJournal(), map[string]string{"acme": "key-of-acme", "globex": "key-of-globex"})
 	if err != nil {
 		return err
 	}
@@ -54,10 +55,13 @@ func run(ctx context.Context) error {
 	fmt.Println("A gateway now loses five replies.")
 	fake.Inject(sursatest.Fault{AfterApply: true, Gateway: true, Status: http.StatusBadGateway, Times: 5})
 	post("globex")
-	if err := s.settle(ctx); err != nil {
+	unknown, err := s.unknown(ctx)
+	if err != nil {
 		return err
 	}
-	fmt.Println("Writes left unsettled:", len(s.unsettled))
+	fmt.Println("Unknown:", unknown)
 	post("globex")
-	return nil
+	unknown, err = s.unknown(ctx)
+	fmt.Println("Unknown:", unknown)
+	return err
 }

@@ -15,7 +15,7 @@ import (
 func withService(t *testing.T, test func(t *testing.T, s *service, api *sursatest.Server, post func(tenant, title string, want int))) {
 	synctest.Test(t, func(t *testing.T) {
 		api := sursatest.NewServer(t)
-		s, err := newService(api.Client(), map[string]string{"acme": "key-of-acme", "globex": "key-of-globex"})
+		s, err := newService(api.Client(), sursatest.NewJournal(), map[string]string{"acme": "key-of-acme", "globex": "key-of-globex"})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -34,6 +34,7 @@ func withService(t *testing.T, test func(t *testing.T, s *service, api *sursates
 func TestEachTenantsKeyMakesOneCard(t *testing.T) {
 	withService(t, func(t *testing.T, _ *service, api *sursatest.Server, post func(string, string, int)) {
 		post("acme", "A", 201)
+		api.Advance(30 * time.Hour)
 		post("acme", "A", 201)
 		post("acme", "B", 409)
 		post("globex", "A", 201)
@@ -49,22 +50,27 @@ func TestRefusalSaysThatNothingWasSavedOnlyIfThatIsSo(t *testing.T) {
 		post("acme", "", 422)
 		post("globex", "A", 201)
 		api.Inject(sursatest.Fault{Status: 429, RetryAfter: time.Minute})
-		post("globex", "A", 202) // the 429 says nothing of the first request
+		post("globex", "A", 201) // from the journal
+		post("acme", "A", 503)
 	})
 }
 
-func TestUnknownOutcomeIsSettledAfterwards(t *testing.T) {
+func TestUnknownOutcomeIsListedUntilARepeatDecidesIt(t *testing.T) {
 	withService(t, func(t *testing.T, s *service, api *sursatest.Server, post func(string, string, int)) {
 		api.Inject(sursatest.Fault{Hold: 10 * time.Second})
 		post("acme", "A", 202)
 		api.Inject(sursatest.Fault{Status: 401})
 		post("acme", "A", 202) // a refusal now does not undo the first try
 		post("acme", "B", 409)
-
-		if err := s.settle(t.Context()); err != nil || len(s.unsettled) != 0 || len(api.Cards()) != 1 {
-			t.Errorf("error %v, with %d unsettled and %d cards", err, len(s.unsettled), len(api.Cards()))
+		if names, err := s.unknown(t.Context()); err != nil || len(names) != 1 {
+			t.Errorf("unknown: %q and error %v, want one note", names, err)
 		}
+
+		time.Sleep(time.Minute)
 		post("acme", "A", 201)
+		if names, err := s.unknown(t.Context()); err != nil || len(names) != 0 || len(api.Cards()) != 1 {
+			t.Errorf("unknown: %q and error %v, with %d cards", names, err, len(api.Cards()))
+		}
 	})
 }
 
