@@ -56,7 +56,7 @@ func show(ctx context.Context, fake *sursatest.Fake, out io.Writer) error {
 	server := httptest.NewServer(stallMidway(fake, kill))
 	defer server.Close()
 	job := func(ctx context.Context, apiKey string) error {
-		cmd := exec.CommandContext(ctx, self) //nolint:gosec // it is this program
+		cmd := exec.CommandContext(ctx, self)
 		cmd.Env = append(cmd.Environ(), journalVariable+"="+filepath.Join(dir, "sursa.db"), "SURSA_BASE_URL="+server.URL, "SURSA_API_KEY="+apiKey)
 		cmd.Stdout, cmd.Stderr = out, out
 		return cmd.Run()
