@@ -30,9 +30,16 @@ type application struct {
 
 func newApplication(t *testing.T, s setup) *application {
 	a := &application{setup: s, t: t, faults: catalogue(), network: new(network)}
+	a.connect(a.network, sursa.RetryPolicy{MaxAttempts: s.maxAttempts()})
+	return a
+}
+
+// connect makes the application's clients.
+func (a *application) connect(network http.RoundTripper, policy sursa.RetryPolicy) {
+	t, s := a.t, a.setup
 	opts := []sursa.ClientOption{
-		sursa.WithHTTPClient(&http.Client{Transport: a.network}),
-		sursa.WithRetryPolicy(sursa.RetryPolicy{MaxAttempts: s.maxAttempts()}),
+		sursa.WithHTTPClient(&http.Client{Transport: network}),
+		sursa.WithRetryPolicy(policy),
 		sursa.WithoutPacing(),
 	}
 	sdk, err := sursa.NewTransport(s.protocol(), opts...)
@@ -40,7 +47,6 @@ func newApplication(t *testing.T, s setup) *application {
 	a.http = &http.Client{Transport: sdk}
 	a.client, err = sursa.NewClient(append(opts, sursa.WithProtocol(s.protocol()), sursa.WithAPIKey("sk_test_sequences"))...)
 	expect.NoError(t, err)
-	return a
 }
 
 // run sends the write until it is applied or its error is final. If that leaves it

@@ -6,6 +6,10 @@
 // application can also crash at any send, looks an unknown write up with Settle, or
 // sends a refused request again, as it is or corrected.
 //
+// With a journal, the application keeps no receipt and runs its job again from the top.
+// A fault can then also come before or after each use of the store: a crash, a
+// failure of the store, a second caller, or a freeze that outlasts the lease.
+//
 // The package uses only the public API, an in-memory network and the fake clock,
 // so a sequence always has the same result.
 package sequences
@@ -87,6 +91,12 @@ func report(t *testing.T, r *run, problem string) {
 
 // replayOne follows the names down the tree, so it accepts exactly the sequences that explore can reach.
 func replayOne(t *testing.T, names []string) {
+	for _, s := range journalSetups() {
+		if len(names) > 0 && s.String() == names[0] {
+			synctest.Test(t, func(t *testing.T) { replayJob(t, s, names[1:]) })
+			return
+		}
+	}
 	for _, s := range setups() {
 		if len(names) == 0 || s.String() != names[0] {
 			continue
@@ -104,5 +114,5 @@ func replayOne(t *testing.T, names []string) {
 		})
 		return
 	}
-	t.Fatalf("-replay must start with one of these set-ups: %v", setups())
+	t.Fatalf("-replay must start with one of these set-ups: %v", append(setups(), journalSetups()...))
 }

@@ -49,6 +49,9 @@ const (
 	settles  recovery = "settles"  // it may crash too, and it looks the write up before it sends again
 	insists  recovery = "insists"  // it may crash too, and it sends even a refused request again by its receipt
 	corrects recovery = "corrects" // likewise, but it changes the request after any final error
+
+	reruns           recovery = "journal"         // it keeps nothing, and makes the same call under its name in a journal
+	rerunsAndSettles recovery = "journal-settles" // likewise, and it looks an unknown write up
 )
 
 // setup is all that is fixed before a run, apart from its faults.
