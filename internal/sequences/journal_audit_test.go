@@ -36,6 +36,8 @@ func (p *process) checkSend(key string) string {
 		return "unsafe send: the lease had lapsed"
 	case !row.Open || !p.holds:
 		return "unsafe send: the entry was not stored as in doubt and held"
+	case bytes.Contains(row.Data, []byte(`"reply"`)):
+		return "needless send: the entry has a reply"
 	case (key != "") != p.job.keyed():
 		return fmt.Sprintf("wrong key: it should be %t that the send has one", p.job.keyed())
 	case !bytes.Contains(row.Data, []byte(key)) && !slices.ContainsFunc(p.job.sends, send.isSavedConflict):
@@ -68,6 +70,7 @@ func checkAppliedIsFinal(j *job, r result) string {
 		case r.troubled:
 		case r.outcome != sursa.OutcomeApplied:
 			return fmt.Sprintf("needless %q: the name was applied", r.outcome)
+		case j.has("204", "json-200") && j.has(freezes): // of two different replies, the one that lacks the card may have been stored first
 		case r.of == "call" && earlier.of == "call" && earlier.err == nil && r.err != nil:
 			return "needless error: an earlier call had a reply to store"
 		}

@@ -28,6 +28,7 @@ type process struct {
 	isDead, isFrozen, isPaused atomic.Bool
 
 	last     place
+	hold     string    // the ID of its latest hold on the name
 	holds    bool      // the last row that it stored names it as the holder
 	storedAt time.Time // that row
 	lapsed   bool      // it was frozen for the whole of its lease
@@ -110,7 +111,21 @@ func (j *job) row() sursa.JournalRow {
 	return row
 }
 
-func hasHolder(row sursa.JournalRow) bool { return bytes.Contains(row.Data, []byte(`"holder"`)) }
+// holderOf returns the ID of the hold that a row has, if it has one.
+func holderOf(row sursa.JournalRow) string {
+	_, rest, _ := bytes.Cut(row.Data, []byte(`"holder":"`))
+	id, _, _ := bytes.Cut(rest, []byte(`"`))
+	return string(id)
+}
+
+// noteStored follows the process's hold on the name. A client that retries may take a new one.
+func (p *process) noteStored(row sursa.JournalRow) {
+	id := holderOf(row)
+	if id != "" && id != p.hold {
+		p.hold, p.lapsed, p.result.ousted = id, false, false
+	}
+	p.holds, p.storedAt = id != "", time.Now()
+}
 
 // Load and Swap do not pause a process that is to keep its name. Its renewal would wait
 // for a mutex meanwhile, and that stops the fake clock. The sends on either side can pause it.
@@ -135,9 +150,9 @@ func (p *process) Swap(ctx context.Context, old int64, row sursa.JournalRow) (sw
 	case p.isPaused.Load():
 		return p.job.store.Swap(ctx, old, row)
 	}
-	err := p.around(p.reach(atSwap, !p.holds || !hasHolder(row)), func() {
+	err := p.around(p.reach(atSwap, !p.holds || holderOf(row) == ""), func() {
 		if swapped, _ = p.job.store.Swap(ctx, old, row); swapped { // it cannot fail
-			p.holds, p.storedAt = hasHolder(row), time.Now()
+			p.noteStored(row)
 		}
 	})
 	return swapped && err == nil, err
