@@ -1,0 +1,85 @@
+//go:build unix
+
+package crash_test
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+	"os/exec"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/sursa-go/sursa/internal/expect"
+)
+
+// patience is how long a worker may live, so that a test which goes wrong ends.
+const patience = 2 * time.Minute
+
+// process is a worker, which is this test binary run again.
+type process struct {
+	t       *testing.T
+	cmd     *exec.Cmd
+	in      io.WriteCloser
+	out     *json.Decoder
+	reports []report
+}
+
+// spawn starts a worker, which then waits for its plan.
+func spawn(t *testing.T) *process {
+	program, err := os.Executable()
+	expect.NoError(t, err)
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	cmd := exec.CommandContext(ctx, program) //nolint:gosec // the test binary
+	cmd.Env, cmd.Stderr = append(os.Environ(), workerVariable+"=1", "GORACE=atexit_sleep_ms=0"), os.Stderr
+	in, inErr := cmd.StdinPipe()
+	out, outErr := cmd.StdoutPipe()
+	t.Cleanup(func() {
+		cancel()
+		_ = cmd.Wait() // only a test that failed has not yet waited
+	})
+	expect.NoError(t, errors.Join(inErr, outErr, cmd.Start()))
+	return &process{t: t, cmd: cmd, in: in, out: json.NewDecoder(out)}
+}
+
+func (p *process) begin(plan plan) *process {
+	expect.NoError(p.t, json.NewEncoder(p.in).Encode(plan))
+	return p
+}
+
+// awaitStop reads the output until one more job has stopped, and reports false if it ends first.
+func (p *process) awaitStop() bool {
+	for r := (report{}); p.out.Decode(&r) == nil; p.reports = append(p.reports, r) {
+		if r.Name == "" {
+			return true
+		}
+	}
+	return false
+}
+
+func (p *process) kill() []report {
+	expect.NoError(p.t, p.cmd.Process.Kill())
+	p.awaitStop()
+	if err := p.cmd.Wait(); p.cmd.ProcessState.ExitCode() > 0 {
+		p.t.Errorf("the worker had failed by itself: %v", err)
+	}
+	return p.reports
+}
+
+// freeze returns once the process has stopped.
+func (p *process) freeze() {
+	expect.NoError(p.t, p.cmd.Process.Signal(syscall.SIGSTOP))
+	_, err := syscall.Wait4(p.cmd.Process.Pid, nil, syscall.WUNTRACED, nil)
+	expect.NoError(p.t, err)
+}
+
+// finish thaws the process, lets its jobs go on, and returns all that it reported.
+func (p *process) finish() []report {
+	expect.NoError(p.t, errors.Join(p.in.Close(), p.cmd.Process.Signal(syscall.SIGCONT)))
+	p.awaitStop()
+	expect.NoError(p.t, p.cmd.Wait())
+	return p.reports
+}
