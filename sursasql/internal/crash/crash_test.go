@@ -59,12 +59,14 @@ func freezeAtEachPoint(w *world) {
 	w.letGo()
 
 	rival := w.start(jobs).finish() // which waits for the leases to lapse
-	w.expectEnd(jobs, append(rival, frozen.finish()...), func(j job) end {
-		if j.In == unfindable && j.At == afterRefusal { // it has lost the name, so it neither retries nor frees it
-			return unknownAndUnsaved
+	thawed := frozen.finish()
+	for _, r := range thawed {
+		if r.Retried {
+			w.Errorf("%s: a call retried after its lease had lapsed", r.Name)
 		}
-		return applied
-	})
+	}
+	// The rival could only leave an unfindable write as it was, so the thawed process ends the doubt.
+	w.expectEnd(jobs, append(rival, thawed...), func(job) end { return applied })
 }
 
 func race(w *world) {

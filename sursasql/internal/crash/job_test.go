@@ -13,6 +13,7 @@ import (
 	"net/http/httptrace"
 	"os"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -66,7 +67,8 @@ type plan struct {
 type report struct {
 	Name    string
 	Outcome sursa.Outcome
-	ID      int // from the reply, if there was one
+	ID      int  // from the reply, if there was one
+	Retried bool // a call sent it more than once
 	Error   string
 }
 
@@ -154,14 +156,16 @@ func (w *worker) run(ctx context.Context, j job) {
 			}
 		}
 		pass(beforeCall)
-		id, err := w.settled(ctx, j, k, pass)
+		r := report{Name: j.name(k)}
+		err := w.settled(ctx, j, k, pass, &r)
 		pass(afterCall)
-		w.say(report{Name: j.name(k), Outcome: sursa.OutcomeOf(err), ID: id, Error: fmt.Sprint(err)})
+		r.Outcome, r.Error = sursa.OutcomeOf(err), fmt.Sprint(err)
+		w.say(r)
 	}
 }
 
 // settled makes a write, and makes it again if a look-up shows that it did not happen.
-func (w *worker) settled(ctx context.Context, j job, k kind, pass func(point)) (id int, err error) {
+func (w *worker) settled(ctx context.Context, j job, k kind, pass func(point), r *report) (err error) {
 	lookup := sursa.Lookup{Lag: lag, Find: func(ctx context.Context) (found bool, err error) {
 		err = w.client.Do(ctx, http.MethodPost, "/find", object{Name: j.name(k)}, &found, sursa.WithReadOnly())
 		return found, err
@@ -174,19 +178,23 @@ func (w *worker) settled(ctx context.Context, j job, k kind, pass func(point)) (
 		}
 	}
 	for range 3 {
-		if id, err = w.write(ctx, j, k, pass); k == findable {
+		if err = w.write(ctx, j, k, pass, r); k == findable {
 			err = sursa.Settle(ctx, err, lookup)
 		}
 		if sursa.OutcomeOf(err) != sursa.OutcomeNotApplied {
 			break
 		}
 	}
-	return id, err
+	return err
 }
 
-func (w *worker) write(ctx context.Context, j job, k kind, pass func(point)) (id int, err error) {
+func (w *worker) write(ctx context.Context, j job, k kind, pass func(point), r *report) (err error) {
+	var sends atomic.Int32
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
-		GetConn:              func(string) { pass(beforeSend) },
+		GetConn: func(string) {
+			sends.Add(1)
+			pass(beforeSend)
+		},
 		GotFirstResponseByte: func() { pass(atReply) },
 	})
 	opts := []sursa.CallOption{w.journal.Once("acme", j.name(k)), sursa.WithAttemptHook(func(_ context.Context, a sursa.Attempt) {
@@ -203,7 +211,8 @@ func (w *worker) write(ctx context.Context, j job, k kind, pass func(point)) (id
 	} else {
 		err = w.client.Do(ctx, http.MethodPost, path, in, &out, opts...)
 	}
-	return out.ID, err
+	r.ID, r.Retried = out.ID, r.Retried || sends.Load() > 1
+	return err
 }
 
 // post stands for another vendor's client.
