@@ -2,14 +2,14 @@ package interop_test
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httptrace"
 	"net/http/httputil"
 	"net/url"
+	"path/filepath"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -19,6 +19,9 @@ import (
 	"github.com/sursa-go/sursa"
 	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/protocols"
+	"github.com/sursa-go/sursa/sursasql"
+	"github.com/sursa-go/sursa/sursasql/sqlite"
+	"github.com/sursa-go/sursa/sursatest"
 )
 
 // stripeBackends and chargeOrder are the code in docs/transport.md.
@@ -39,30 +42,12 @@ func stripeBackends(address string) (*stripe.Backends, error) {
 	return backends, nil
 }
 
-func chargeOrder(ctx context.Context, client *stripe.Client, order *storedOrder) (charge *stripe.Charge, err error) {
-	if order.receipt.Key == "" { // the SDK cannot know that a key of stripe-go's is new
-		order.receipt = sursa.Receipt{Key: sursa.NewIdempotencyKey()}
-	}
+func chargeOrder(ctx context.Context, client *stripe.Client, journal *sursa.Journal, order string, params *stripe.ChargeCreateParams) (charge *stripe.Charge, err error) {
 	err = sursa.Track(ctx, func(ctx context.Context) (err error) {
-		charge, err = client.V1Charges.Create(ctx, order.params)
+		charge, err = client.V1Charges.Create(ctx, params)
 		return err
-	}, sursa.WithReceipt(order.receipt), sursa.WithReceiptHook(order.saveReceipt))
-	if e, ok := errors.AsType[*sursa.CallError](err); ok && e.Outcome == sursa.OutcomeNotApplied {
-		err = errors.Join(err, order.saveReceipt(context.WithoutCancel(ctx), e.Receipt)) // or the doubt would stay
-	}
+	}, journal.Once("acme", order+"/charge"))
 	return charge, err
-}
-
-// storedOrder stands for a row of the application's database.
-type storedOrder struct {
-	params  *stripe.ChargeCreateParams
-	receipt sursa.Receipt
-}
-
-func (o *storedOrder) saveReceipt(_ context.Context, r sursa.Receipt) error {
-	data, err := json.Marshal(r)
-	o.receipt = sursa.Receipt{}
-	return errors.Join(err, json.Unmarshal(data, &o.receipt))
 }
 
 func newStripeClient(t *testing.T, address string) *stripe.Client {
@@ -112,7 +97,7 @@ func TestStripeRecipeTrustsOnlyAV1RefusalToHaveSavedNothing(t *testing.T) {
 	}))
 	defer server.Close()
 	client := newStripeClient(t, server.URL)
-	_, err := chargeOrder(t.Context(), client, &storedOrder{params: chargeParams("refused", "tok_visa")})
+	_, err := chargeOrder(t.Context(), client, sursatest.NewJournal(), "order-1", chargeParams("refused", "tok_visa"))
 	expect.Equal(t, "outcome in v1", sursa.OutcomeOf(err), sursa.OutcomeNotApplied)
 	err = sursa.Track(t.Context(), func(ctx context.Context) error {
 		_, err := client.V2CoreEventDestinations.Create(ctx, &stripe.V2CoreEventDestinationCreateParams{Name: new("a")})
@@ -122,38 +107,90 @@ func TestStripeRecipeTrustsOnlyAV1RefusalToHaveSavedNothing(t *testing.T) {
 	expect.Equal(t, "outcome in v2", sursa.OutcomeOf(err), sursa.OutcomeUnknown)
 }
 
-func TestStripeRecipeSurvivesACrashBetweenTwoRuns(t *testing.T) {
+// inFrontOfStripe starts the mock behind a handler, and returns the handler's URL.
+func inFrontOfStripe(t *testing.T, handle func(w http.ResponseWriter, r *http.Request, mock http.Handler)) (address string, stored func() []string) {
 	addr, stored := stripeMock(0).start(t)
-	live, onDisk := &storedOrder{params: chargeParams("paid", "tok_visa")}, make(chan storedOrder, 1)
-	var refusing atomic.Bool
 	mock := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: addr})
-	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if refusing.Load() {
-			w.WriteHeader(http.StatusUnauthorized)
-			return
-		}
-		mock.ServeHTTP(w, r)
-	}))
-	defer proxy.Close()
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { handle(w, r, mock) }))
+	t.Cleanup(proxy.Close)
+	return proxy.URL, stored
+}
 
-	// The first run makes the charge. A crash leaves only what was saved before it was sent.
-	ctx := httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{GetConn: func(string) { onDisk <- *live }})
-	first, err := chargeOrder(ctx, newStripeClient(t, proxy.URL), live)
-	noError(t, err)
-	restarted := <-onDisk
+func TestStripeRecipeKeepsADoubtUntilARerunEndsIt(t *testing.T) {
+	ctx, giveUp := context.WithCancel(t.Context())
+	defer giveUp()
+	var refusing atomic.Bool
+	address, stored := inFrontOfStripe(t, func(w http.ResponseWriter, r *http.Request, mock http.Handler) {
+		switch {
+		case ctx.Err() == nil: // the first run makes the charge, and ends before the reply
+			mock.ServeHTTP(httptest.NewRecorder(), r)
+			giveUp()
+			panic(http.ErrAbortHandler)
+		case refusing.Load():
+			w.WriteHeader(http.StatusUnauthorized)
+		default:
+			mock.ServeHTTP(w, r)
+		}
+	})
+	journal := sursatest.NewJournal()
+	run := func(ctx context.Context, order string) sursa.Outcome {
+		_, err := chargeOrder(ctx, newStripeClient(t, address), journal, order, chargeParams(order, "tok_visa"))
+		return sursa.OutcomeOf(err)
+	}
+	expect.Equal(t, "outcome of the first run", run(ctx, "order-1"), sursa.OutcomeUnknown)
 
 	refusing.Store(true)
-	_, err = chargeOrder(t.Context(), newStripeClient(t, proxy.URL), &restarted)
-	expect.Equal(t, "outcome of a rerun that is refused", sursa.OutcomeOf(err), sursa.OutcomeUnknown)
-	other := &storedOrder{params: live.params}
+	expect.Equal(t, "outcome of a rerun that is refused", run(t.Context(), "order-1"), sursa.OutcomeUnknown)
 	for range 2 {
-		_, err = chargeOrder(t.Context(), newStripeClient(t, proxy.URL), other)
-		expect.Equal(t, "outcome of another order that is refused", sursa.OutcomeOf(err), sursa.OutcomeNotApplied)
+		expect.Equal(t, "outcome of another order that is refused", run(t.Context(), "order-2"), sursa.OutcomeNotApplied)
 	}
 
 	refusing.Store(false)
-	again, err := chargeOrder(t.Context(), newStripeClient(t, proxy.URL), &restarted)
-	noError(t, err)
-	expect.Equal(t, "charge", again.ID, first.ID)
+	expect.Equal(t, "outcome of the last run", run(t.Context(), "order-1"), sursa.OutcomeApplied)
 	expect.Equal(t, "charges", len(stored()), 1)
+}
+
+func TestStripeRecipeChargesOnceForOverlappingDeliveries(t *testing.T) {
+	var requests atomic.Int32
+	arrived, release := make(chan struct{}), make(chan struct{})
+	address, stored := inFrontOfStripe(t, func(w http.ResponseWriter, r *http.Request, mock http.Handler) {
+		if requests.Add(1) == 1 {
+			close(arrived)
+			<-release
+		}
+		mock.ServeHTTP(w, r)
+	})
+	file := filepath.Join(t.TempDir(), "sursa.db")
+	var deliveries sync.WaitGroup
+	var charges [2]*stripe.Charge
+	var errs [2]error
+	deliver := func(i int) { // as a consumer that shares only the database
+		client, journal := newStripeClient(t, address), openJournal(t, file)
+		deliveries.Go(func() {
+			charges[i], errs[i] = chargeOrder(t.Context(), client, journal, "order-1", chargeParams("paid", "tok_visa"))
+		})
+	}
+	deliver(0)
+	select {
+	case <-arrived:
+	case <-time.After(time.Minute):
+		t.Error("the first delivery sent nothing")
+	}
+	deliver(1)
+	time.AfterFunc(500*time.Millisecond, func() { close(release) }) // time enough for the second to send, if it would
+	deliveries.Wait()
+
+	noError(t, errors.Join(errs[:]...))
+	expect.Equal(t, "charge of the second delivery", charges[1].ID, charges[0].ID)
+	expect.Equal(t, "requests", requests.Load(), 1)
+	expect.Equal(t, "charges", len(stored()), 1)
+}
+
+func openJournal(t *testing.T, file string) *sursa.Journal {
+	db, err := sqlite.Open(file)
+	noError(t, err)
+	t.Cleanup(func() { noError(t, db.Close()) })
+	journal, err := sursasql.NewJournal(t.Context(), db)
+	noError(t, err)
+	return journal
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/sursa-go/sursa"
 	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/protocols"
+	"github.com/sursa-go/sursa/sursatest"
 )
 
 const stripeKey = "sk_test_interop"
@@ -63,29 +64,30 @@ func TestThrottledWriteIsUnknownUnderStripeGosOwnKey(t *testing.T) {
 func TestStripeErrorsKeepTheirTypeAndGainAnOutcome(t *testing.T) {
 	addr, stored := stripeMock(0).start(t)
 	client := newStripeClient(t, "http://"+addr)
-	paid := &storedOrder{params: chargeParams("paid", "tok_visa")}
-	for range 2 {
-		if charge, err := chargeOrder(t.Context(), client, paid); err != nil || !charge.Paid {
-			t.Fatalf("got %+v and error %v", charge, err)
+	journal := sursatest.NewJournal()
+	noError(t, sursa.Track(t.Context(), func(ctx context.Context) error {
+		_, err := client.V1Charges.Create(ctx, chargeParams("paid", "tok_visa"))
+		return err
+	}, sursa.WithIdempotencyKey("paid")))
+	check := func(err error, status int, want sursa.Outcome) {
+		t.Helper()
+		if e, ok := errors.AsType[*stripe.Error](err); !ok || e.HTTPStatusCode != status || sursa.OutcomeOf(err) != want {
+			t.Errorf("error = %v, want a %d that is %v", err, status, want)
 		}
 	}
+	check(sursa.Track(t.Context(), func(ctx context.Context) error {
+		_, err := client.V1Charges.Create(ctx, chargeParams("a mismatch", "tok_visa"))
+		return err
+	}, sursa.WithIdempotencyKey("paid")), 400, sursa.OutcomeUnknown)
+
+	_, err := chargeOrder(t.Context(), client, journal, "order-1", chargeParams("declined", "tok_chargeDeclined"))
+	check(err, 402, sursa.OutcomeUnknown)
+
 	tooSmall := chargeParams("too small", "tok_visa")
 	tooSmall.Amount = new(int64(1))
-	for _, r := range []struct {
-		receipt sursa.Receipt
-		params  *stripe.ChargeCreateParams
-		status  int
-		want    sursa.Outcome
-	}{
-		{sursa.Receipt{Key: paid.receipt.Key, KeyScope: paid.receipt.KeyScope}, chargeParams("a mismatch", "tok_visa"), 400, sursa.OutcomeUnknown},
-		{sursa.Receipt{}, chargeParams("declined", "tok_chargeDeclined"), 402, sursa.OutcomeUnknown},
-		{sursa.Receipt{}, tooSmall, 400, sursa.OutcomeNotApplied},
-	} {
-		_, err := chargeOrder(t.Context(), client, &storedOrder{r.params, r.receipt})
-		if e, ok := errors.AsType[*stripe.Error](err); !ok || e.HTTPStatusCode != r.status || sursa.OutcomeOf(err) != r.want {
-			t.Errorf("%s: error = %v, want a %d that is %v", *r.params.Description, err, r.status, r.want)
-		}
-	}
+	_, err = chargeOrder(t.Context(), client, journal, "order-2", tooSmall)
+	check(err, 400, sursa.OutcomeNotApplied)
+
 	if got := stored(); len(got) != 2 {
 		t.Errorf("stored %q, want the paid charge and the declined one", got)
 	}
