@@ -126,7 +126,7 @@ func (c *call) open(ctx context.Context) bool {
 
 // replay gives the source a stored reply, as if it had just arrived.
 func (c *call) replay(ctx context.Context) {
-	c.attempt.Start, c.req.keepsReply = time.Now(), false
+	c.attempt.Start = time.Now()
 	c.start(c.req.template.WithContext(ctx))
 	defer c.reply.close()
 	found := c.reply.receive(&http.Client{Transport: c.req.stored})

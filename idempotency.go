@@ -244,6 +244,8 @@ func (l Lookup) settle(ctx context.Context, e *CallError) (journal.State, error)
 		return journal.InDoubt, cause.Invalid(errNilContext)
 	case l.Find == nil || l.Lag < 0:
 		return journal.InDoubt, cause.Invalid(errors.New("the Lookup needs a Find, and a Lag that is not negative"))
+	case e.name != nil && errors.Is(e.Err, errNoWrite): // it held no lease, so the entry does not say when it was sent
+		return e.name.Settle(ctx, "", func(ctx context.Context, _ time.Duration) (bool, error) { return l.run(ctx, 0) })
 	case e.name != nil:
 		return e.name.Settle(ctx, e.Receipt.Request, l.run)
 	}

@@ -127,6 +127,7 @@ func (j *Journal) check(ctx context.Context) error {
 
 // JournalStore keeps the rows of a [Journal], and has none of its rules. Package sursasql has one
 // for SQLite and PostgreSQL. Its methods are called concurrently, and must return when ctx ends.
+// A panic in one of them counts as its error.
 type JournalStore interface {
 	// Load returns the row of a name. If there is none, its Version is zero.
 	Load(ctx context.Context, account, name string) (JournalRow, error)

@@ -114,7 +114,7 @@ func (r *reply) receive(via *http.Client) finding {
 	into.StatusCode, into.Header, into.Body = resp.StatusCode, resp.Header, nil
 	into.RequestID = r.req.credential.Redact(headers.First(resp.Header, p.RequestIDHeader))
 	into.Replayed = strings.EqualFold(headers.First(resp.Header, p.ReplayHeader), "true")
-	if r.req.keepsReply && resp.StatusCode/100 == 2 {
+	if r.req.keepsReply && r.req.stored == nil && resp.StatusCode/100 == 2 {
 		r.capture = journal.NewCapture(resp, r.req.credential.RedactHeader(resp.Header))
 	}
 	return r.withoutSecrets(r.req.source.read(r))

@@ -347,6 +347,9 @@ func (t *tracker) close(ctx context.Context, res *result) {
 	}
 	earlier := t.last
 	t.last = *res
+	if t.named != nil && earlier.attempts == 0 && t.ledger.Outcome() != judge.Applied {
+		t.ledger = judge.Ledger{} // any doubt so far was about the entry, of which this call has a later word
+	}
 	t.ledger.Include(res.record.Ledger)
 	t.last.attempts += earlier.attempts
 	if res.attempts == 0 {

@@ -41,6 +41,11 @@ const storeTimeout = 5 * time.Second
 func use[T any](ctx context.Context, call func(context.Context) (T, error)) (result T, err error) {
 	limited, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
+	defer func() { // the store is also used by a timer, and while a call unwinds, where nobody could recover
+		if p := recover(); p != nil {
+			err = fmt.Errorf("the journal's store panicked: %v", p)
+		}
+	}()
 	if err = ctx.Err(); err == nil {
 		result, err = call(limited)
 	}

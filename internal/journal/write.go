@@ -25,6 +25,7 @@ type Write struct {
 
 	mu      sync.Mutex
 	told    string // the key that Key has given out, before any request came
+	keyErr  error  // why that may not be the entry's
 	current string // the entry's key, once one has
 }
 
@@ -46,10 +47,10 @@ func (w *Write) Key(ctx context.Context, fresh func() string) string {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.told == "" && w.current == "" {
+		var key string
 		w.told = fresh()
-		if key, err := w.Name.Key(ctx, w.told); err == nil { // if it fails, Open finds out whether that matters
-			w.told = cmp.Or(key, w.told)
-		}
+		key, w.keyErr = w.Name.Key(ctx, w.told)
+		w.told = cmp.Or(key, w.told)
 	}
 	return cmp.Or(w.told, w.current)
 }
@@ -99,8 +100,14 @@ func (w *Write) Open(ctx context.Context, earlier write.Record, req Request) (wr
 }
 
 func (w *Write) await(ctx context.Context, req Request, wait time.Duration) (Seen, error) {
-	if req.Refusal != nil { // only the outcome is wanted
+	w.mu.Lock()
+	keyErr := w.keyErr
+	w.mu.Unlock()
+	switch {
+	case req.Refusal != nil: // only the outcome is wanted
 		return w.Load(ctx)
+	case keyErr != nil: // under another key than the entry's, a false "not applied" would repeat the write
+		return Seen{}, keyErr
 	}
 	return w.AwaitFree(ctx, wait)
 }
