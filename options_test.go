@@ -20,6 +20,7 @@ import (
 	"github.com/sursa-go/sursa"
 	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/internal/testkit"
+	"github.com/sursa-go/sursa/sursatest"
 )
 
 // witness notes what can be seen of a call. As a transport, it takes two seconds over each
@@ -88,6 +89,7 @@ func effects(w *witness) map[string]effect {
 		"WithExtraFields":    {sursa.WithExtraFields(map[string]any{"extra": 1}), `"extra":1`},
 		"WithCheck":          {sursa.WithCheck(nil), "the check is nil"},
 		"WithArgumentError":  {sursa.WithArgumentError(io.ErrNoProgress), "invalid argument: multiple Read calls"},
+		"Once":               {sursatest.NewJournal().Once("acme", "ticket"), "safe to make the same call again"},
 		"WithReadOnly":       {sursa.WithReadOnly(), `5 attempts\n`},
 	}
 }
@@ -148,7 +150,7 @@ func TestEveryOptionTakesEffectOrIsRefused(t *testing.T) {
 			source = append(source, text...)
 		}
 	}
-	declared := regexp.MustCompile(`(?m)(?:^func )(With\w+)`).FindAllStringSubmatch(string(source), -1)
+	declared := regexp.MustCompile(`(?m)^func (?:\(j \*Journal\) )?(With\w+|Once)`).FindAllStringSubmatch(string(source), -1)
 	expect.Equal(t, fmt.Sprint("options declared, beside ", slices.Sorted(maps.Keys(effects(new(witness))))), len(declared), len(effects(new(witness))))
 
 	for wayName, write := range ways() {

@@ -256,3 +256,50 @@ func TestDoubtClearsOnlyByALaterProofOfTheWrite(t *testing.T) {
 		expect.Equal(t, name+": the ledger of several calls", track, call)
 	}
 }
+
+func TestWhatALedgerLearnsOutsideASend(t *testing.T) {
+	limited, success, proof := send(status(429)), send(status(200), body(j.Usable)), send(status(201), body(j.Document))
+	for name, r := range map[string]struct {
+		send      j.Send
+		learn     func(*j.Ledger)
+		outcome   j.Outcome
+		retryable bool
+	}{
+		"a journal says applied":       {limited, (*j.Ledger).Confirm, j.Applied, false},
+		"a stop for good":              {limited, func(l *j.Ledger) { l.Stop(false) }, j.NotApplied, false},
+		"a call that sent nothing":     {send(), func(l *j.Ledger) { l.Include(j.Ledger{}) }, j.Unknown, false},
+		"refused, then sent elsewhere": {limited, (*j.Ledger).SentElsewhere, j.Unknown, false},
+		"made, then sent elsewhere":    {success, (*j.Ledger).SentElsewhere, j.Applied, false},
+		"refused, then a second write": {limited, (*j.Ledger).RefusedAnother, j.NotApplied, true},
+		"made, then a second write":    {success, (*j.Ledger).RefusedAnother, j.Unknown, false},
+		"a 200 that proved nothing":    {success, (*j.Ledger).Unproven, j.Unknown, false},
+		"that after a proof":           {proof, (*j.Ledger).Unproven, j.Applied, false},
+		"not found":                    {send(), func(l *j.Ledger) { l.NotFound(false) }, j.NotApplied, true},
+	} {
+		ledger, verdict := j.Open(r.send.Request), j.Judge(r.send)
+		ledger.Add(verdict)
+		r.learn(&ledger)
+		expect.Equal(t, name+": outcome", ledger.Outcome(), r.outcome)
+		expect.Equal(t, name+": retryable", ledger.Retryable(), r.retryable)
+		expect.Equal(t, name+": last reply", ledger.LastReply(), verdict.Reply)
+	}
+}
+
+func TestWhatAReplyLeavesUnderItsKey(t *testing.T) {
+	for name, r := range map[string]struct {
+		send           j.Send
+		spent, mayHold bool
+	}{
+		"400":             {send(status(400), code), true, true},
+		"a gateway's 400": {send(status(400)), false, false},
+		"401":             {send(status(401), code), false, true},
+		"429":             {send(status(429), code), false, false},
+		"402":             {send(status(402), code), false, true},
+		"a replayed 402":  {send(status(402), code, replayed), true, true},
+		"500":             {send(status(500), code), false, false},
+		"a replayed 500":  {send(status(500), code, replayed), false, true},
+	} {
+		reply := j.Judge(r.send).Reply
+		expect.Equal(t, name, [2]bool{reply.SpentKey(), reply.MayHoldKey()}, [2]bool{r.spent, r.mayHold})
+	}
+}

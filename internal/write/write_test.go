@@ -45,6 +45,13 @@ func put(s *situation)        { s.request.Kind.Effect = judge.Replaces }
 func fixed(s *situation)      { s.request.Fixed, s.request.Kind.KeyInBody = true, true }
 func forwarded(s *situation)  { s.record.Forwarded = true }
 func second(s *situation)     { s.other = true }
+func answered(s *situation)   { s.record.Answered = true }
+func spent(s *situation)      { s.record.Spent = true }
+func sameBytes(s *situation)  { s.record.HadTheseBytes = true }
+func keyInBody(s *situation)  { s.request.Kind.KeyInBody = true }
+
+// told is a key that KeyFrom has given out.
+func told(key string) fact { return func(s *situation) { s.request.Told = key } }
 
 // decide returns the record after the sends, and the refusal if there may be no other.
 func decide(facts ...fact) (write.Record, error) {
@@ -145,6 +152,21 @@ func TestSending(t *testing.T) {
 		{"a changed address is a changed scope too", []fact{receipt, inDoubt, changed, repeatable, scope("other")}, "", "another API key"},
 		{"a receipt in doubt with no fingerprint", []fact{receipt, released, inDoubt, changed}, "k", ""},
 
+		// A journal's entry is a receipt that knows more.
+		{"an answered write is never sent again", []fact{receipt, inDoubt, answered, repeatable}, "", "has its answer"},
+		{"under any scope", []fact{receipt, inDoubt, answered, scope("other")}, "", "has its answer"},
+		{"its answer is not that of a changed request", []fact{receipt, inDoubt, answered, changed}, "", "different request"},
+		{"a spent key stays while its refusal can be replayed", []fact{receipt, spent, sameBytes}, "k", ""},
+		{"not with a new boundary", []fact{receipt, spent}, "random", ""},
+		{"nor in the body, where no successor can follow", []fact{receipt, spent, sameBytes, keyInBody}, "random", ""},
+		{"but always while the write is in doubt", []fact{receipt, inDoubt, spent}, "k", ""},
+		{"a new boundary alone keeps the key", []fact{receipt}, "k", ""},
+		{"a told key stays even for a changed request", []fact{receipt, told("k"), changed}, "k", ""},
+		{"and after a replayed refusal", []fact{receipt, told("k"), refused, replayed}, "k", ""},
+		{"it gives way to another in the body", []fact{receipt, told("k"), own("own"), fixed}, "own", ""},
+		{"in doubt it must be the entry's", []fact{receipt, inDoubt, told("k")}, "k", ""},
+		{"or nothing is sent", []fact{receipt, inDoubt, told("other")}, "", "another key than KeyFrom"},
+
 		// A retry.
 		{"keeps the key", []fact{lost}, "random", ""},
 		{"needs one after a lost reply", []fact{unkeyed, lost}, "", "not retried"},
@@ -202,5 +224,46 @@ func TestBareKeyLeavesDoubtUnlessTheServerRefusedIt(t *testing.T) {
 		expect.NoError(t, err)
 		expect.Equal(t, name+": doubted", record.DoubtBareKey(), r.want == judge.Unknown)
 		expect.Equal(t, name+": outcome", record.Ledger.Outcome(), r.want)
+	}
+}
+
+func TestWhatIsLearntOutsideACall(t *testing.T) {
+	answer := func(status int) fact { return after(judge.Verdict{Reply: judge.Reply{Status: status, FromAPI: true}}) }
+	notFound := func(r *write.Record) { r.NotFound(false) }
+	for name, r := range map[string]struct {
+		facts     []fact
+		learn     func(*write.Record)
+		key       string
+		outcome   judge.Outcome
+		retryable bool
+	}{
+		"it went elsewhere":               {[]fact{receipt}, (*write.Record).WentElsewhere, "k", judge.Unknown, false},
+		"without the caller's key":        {[]fact{given}, (*write.Record).WentElsewhere, "", judge.Unknown, false},
+		"the journal is out of reach":     {[]fact{unkeyed, refused}, (*write.Record).LoseTrack, "", judge.Unknown, true},
+		"not found":                       {[]fact{lost}, notFound, "random", judge.NotApplied, true},
+		"not found, after a saved 500":    {[]fact{answer(500), replayed}, notFound, "", judge.NotApplied, true},
+		"not found, after a refusal":      {[]fact{answer(402)}, notFound, "", judge.NotApplied, false},
+		"not found, after an in progress": {[]fact{answer(409)}, notFound, "", judge.NotApplied, true},
+		"not found, after a rate limit":   {[]fact{lost, answer(429)}, notFound, "random", judge.NotApplied, true},
+	} {
+		record, err := decide(r.facts...)
+		expect.NoError(t, err)
+		r.learn(&record)
+		expect.Equal(t, name, fmt.Sprint(record.Key, record.Ledger.Outcome(), record.Ledger.Retryable()), fmt.Sprint(r.key, r.outcome, r.retryable))
+	}
+}
+
+func TestOnlyANewWriteWaitsForItsFingerprint(t *testing.T) {
+	unhashed := func(s *situation) { s.request.Fingerprint = "" }
+	for name, r := range map[string]struct {
+		facts []fact
+		want  bool
+	}{
+		"a new write":                  {[]fact{unhashed}, true},
+		"one that has it":              {nil, false},
+		"an earlier release's receipt": {[]fact{receipt, released, inDoubt, unhashed}, false},
+	} {
+		record, _ := decide(r.facts...)
+		expect.Equal(t, name, record.LacksRequest(), r.want)
 	}
 }
