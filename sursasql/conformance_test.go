@@ -32,14 +32,16 @@ func TestJournalConforms(t *testing.T) {
 	})
 }
 
-// aging makes the rows older by the time that passes in a bubble, which PostgreSQL's clock does not see.
+// aging makes the rows older by the time that passes in a bubble, which PostgreSQL's clock does
+// not see. It takes off the real time that has passed, so that a slow machine ends no lease.
 type aging struct {
 	sursa.JournalStore
 	t  *testing.T
 	db *sql.DB
 
-	mu sync.Mutex
-	at time.Time
+	mu   sync.Mutex
+	at   time.Time
+	real int64 // the database's clock at that time
 }
 
 func (a *aging) catchUp() {
@@ -47,7 +49,10 @@ func (a *aging) catchUp() {
 	defer a.mu.Unlock()
 	if passed := time.Since(a.at); passed > 0 {
 		a.at = a.at.Add(passed)
-		if _, err := a.db.ExecContext(a.t.Context(), `UPDATE sursa_journal SET stored_at = stored_at - $1`, int64(passed)); err != nil {
+		const age = `WITH clock AS (SELECT (extract(epoch FROM clock_timestamp()) * 1e9)::BIGINT AS now),
+			aged AS (UPDATE sursa_journal SET stored_at = LEAST(stored_at + now - $2, now) - $1 FROM clock)
+			SELECT now FROM clock`
+		if err := a.db.QueryRowContext(a.t.Context(), age, int64(passed), a.real).Scan(&a.real); err != nil {
 			a.t.Error(err)
 		}
 	}

@@ -1,6 +1,7 @@
 package journaltest
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"time"
@@ -135,4 +136,28 @@ func entries(s suite) {
 		expect.NoError(w, errors.Join(errs...))
 		w.served(1, 1)
 	})
+	s.both("a rival that takes the name between the read and the swap wins", func(w world) {
+		w = w.unkeyed()
+		var rival string
+		w.link.fail(func(_ context.Context, point string) error {
+			if point == "swap" && rival == "" {
+				rival = w.restarted().succeeds()
+			}
+			return nil
+		})
+		id := w.succeeds()
+		expect.Equal(w, "ID", id, rival)
+		w.served(1, 1)
+	})
+	for data, advice := range map[string]string{`{"version":99}`: "upgrade", `{"version":1}`: "damaged", `{`: "damaged"} {
+		s.both("an entry that cannot be read is left alone/"+data, func(w world) {
+			_, err := w.store.Swap(w.ctx, 0, sursa.JournalRow{Account: account, Name: w.name, Version: 1, Time: time.Now(), Data: []byte(data)})
+			expect.NoError(w, err)
+			err = w.try()
+			w.ends(err, unknown, true)
+			expect.Says(w, err, advice)
+			expect.Equal(w, "entry", w.stored(), data)
+			w.served(0, 0)
+		})
+	}
 }

@@ -2,9 +2,11 @@ package journaltest
 
 import (
 	"cmp"
+	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"strings"
 
@@ -129,4 +131,36 @@ func replies(s suite) {
 			expect.Equal(w, "ID", w.succeeds(), "card_1")
 		}, tracked)
 	}
+	s.by("a reply that the first call had no use for", func(w world) {
+		expect.NoError(w, w.client().Do(w.ctx, http.MethodPost, path, sursa.CreateTextCardRequest{Title: w.title, BodyMarkdown: "the private text"}, nil, w.once()))
+		expect.Equal(w, "ID", w.succeeds(), w.server.Cards()[0].ID)
+		w.served(1, 1)
+	}, byDo)
+	s.by("a compressed reply is inflated only for a client that did not ask for it", func(w world) {
+		var packed strings.Builder
+		packer := gzip.NewWriter(&packed)
+		_, _ = io.WriteString(packer, testkit.CardJSON)
+		expect.NoError(w, packer.Close())
+		w, script := w.scripted(testkit.Reply(201, packed.String(), "Content-Encoding", "gzip"))
+		for _, r := range [][2]string{{"gzip", packed.String()}, {"gzip", packed.String()}, {"", testkit.CardJSON}} {
+			expect.NoError(w, sursa.Track(w.ctx, func(ctx context.Context) error {
+				_, body, err := w.post(ctx, path, "", "Accept-Encoding", r[0]) //nolint:bodyclose // post does it
+				expect.Equal(w, "body", string(body), r[1])
+				return err
+			}, w.once()))
+		}
+		expect.Equal(w, "requests", len(script.Requests()), 1)
+	}, tracked)
+	s.by("a chat through a Transport is stored when it ends", func(w world) {
+		var answers [2][]byte
+		for i := range answers {
+			expect.NoError(w, sursa.Track(w.ctx, func(ctx context.Context) (err error) {
+				_, answers[i], err = w.post(ctx, "/v1/chat", `{"question":"Why?","request_id":"`+sursa.KeyFrom(ctx)+`"}`) //nolint:bodyclose // post does it
+				return err
+			}, w.once()))
+		}
+		expect.Contains(w, string(answers[0]), "done")
+		expect.Equal(w, "answer", string(answers[1]), string(answers[0]))
+		w.served(1, 0)
+	}, tracked)
 }

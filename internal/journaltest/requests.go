@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -112,6 +113,32 @@ func requests(s suite) {
 			}
 			expect.Equal(w, "requests", len(script.Requests()), 1)
 		}, tracked)
+	}
+	s.by("a write that follows a 307 is known by its first request", func(w world) {
+		w, script := w.unkeyed().scripted(testkit.Reply(307, "", "Location", "/v1/moved"), testkit.Created)
+		expect.Equal(w, "ID", w.succeeds(), w.succeeds())
+		expect.Equal(w, "requests", len(script.Requests()), 2)
+	}, tracked)
+	s.by("a write whose redirect left the Transport stays in doubt", func(w world) {
+		w, script := w.scripted(testkit.Reply(307, "", "Location", "/elsewhere"), testkit.Created)
+		w.ends(w.unkeyed().try(), unknown, false)
+		w.ends(w.unkeyed().try(), unknown, false)
+		expect.Equal(w, "requests", len(script.Requests()), 2)
+	}, tracked)
+	for _, field := range []string{"", "file"} {
+		s.by("an upload is compared to its last byte/"+field, func(w world) {
+			w, script := w.scripted(testkit.Failure(502), testkit.Created)
+			send := func(last string) error {
+				content := strings.NewReader(strings.Repeat("a", 100_000) + last)
+				upload := sursa.Upload{Content: content, Size: content.Size(), Field: field}
+				return w.client().Do(w.ctx, http.MethodPost, path, upload, nil, w.once(), testkit.MaxAttempts(1))
+			}
+			w.ends(send("a"), unknown, true)
+			w.ends(send("b"), unknown, false, sursa.ErrRequestChanged)
+			expect.NoError(w, errors.Join(send("a"), send("a")))
+			expect.Equal(w, "requests and keys", [2]int{len(script.Requests()), testkit.KeysOf(script)}, [2]int{2, 1})
+			expect.Equal(w, "the resend has the same body", script.Requests()[1].Payload == script.Requests()[0].Payload, true)
+		}, byDo)
 	}
 }
 

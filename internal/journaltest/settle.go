@@ -101,4 +101,15 @@ func settling(s suite) {
 			w.lists(w.name)
 		}
 	})
+	s.both("a key with an answer saved under it is dropped", func(w world) {
+		w, script := w.scripted(testkit.Failure(500, "Idempotency-Replayed", "true"), testkit.Created)
+		w.ends(sursa.Settle(w.ctx, w.try(), finds(false)), notApplied, true)
+		w.succeeds()
+		expect.Equal(w, "keys", testkit.KeysOf(script), 2)
+	})
+	s.both("it proves nothing while the store is down", func(w world) {
+		err := w.meets(lostRequest())
+		w.link.fail(down)
+		w.ends(sursa.Settle(w.ctx, err, finds(false)), unknown, true, errStore)
+	})
 }
