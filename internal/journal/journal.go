@@ -16,14 +16,15 @@ import (
 	"github.com/sursa-go/sursa/internal/cause"
 )
 
-// Store and Row are converted from sursa.JournalStore and sursa.JournalRow, which document them.
 type (
+	// Store is converted from sursa.JournalStore, which documents it.
 	Store interface {
 		Load(ctx context.Context, account, name string) (Row, error)
 		Swap(ctx context.Context, old int64, row Row) (bool, error)
 		ListOpen(ctx context.Context, after Row, limit int) ([]Row, error)
 		DeleteClosed(ctx context.Context, before time.Time, limit int) (int, error)
 	}
+	// Row is converted from sursa.JournalRow.
 	Row struct {
 		Account, Name string
 		Version       int64

@@ -78,7 +78,7 @@ func (c *Capture) Read(p []byte) (int, error) {
 		return n, err
 	}
 	c.reply.Body = append(c.reply.Body, p[:n]...)
-	c.isWhole = c.isWhole || err == io.EOF || n > 0 && int64(len(c.reply.Body)) == c.length //nolint:errorlint // a Reader returns io.EOF itself
+	c.isWhole = c.isWhole || err == io.EOF || n > 0 && int64(len(c.reply.Body)) == c.length
 	return n, err
 }
 

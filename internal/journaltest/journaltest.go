@@ -130,19 +130,19 @@ func (w world) client() *sursa.Client {
 }
 
 // post is a vendor's client, above a Transport.
-func (w world) post(ctx context.Context, path, body string, header ...string) (*http.Response, []byte, error) {
+func (w world) post(ctx context.Context, path, body string, header ...string) ([]byte, error) {
 	req := testkit.Request(ctx, http.MethodPost, testkit.BaseURL+path, body, header...)
 	req.Header.Set("Authorization", "Bearer "+w.apiKey)
 	resp, err := testkit.Above(w.T, w.protocol, w.via).Do(req)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	defer func() { _ = resp.Body.Close() }()
 	reply, err := io.ReadAll(resp.Body)
 	if err == nil && resp.StatusCode/100 != 2 {
 		err = testkit.SDKError(resp.Status)
 	}
-	return resp, reply, err
+	return reply, err
 }
 
 // step is the function that a Track runs to create the card.
@@ -150,7 +150,7 @@ func (w world) step(ctx context.Context) error { return testkit.ErrOf(w.postCard
 
 func (w world) postCard(ctx context.Context) (string, error) {
 	var card sursa.Card
-	_, reply, err := w.post(ctx, path, `{"title":"`+w.title+`","body_markdown":"the private text"}`, "Content-Type", "application/json")
+	reply, err := w.post(ctx, path, `{"title":"`+w.title+`","body_markdown":"the private text"}`, "Content-Type", "application/json")
 	if err == nil {
 		err = json.Unmarshal(reply, &card)
 	}

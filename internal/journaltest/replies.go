@@ -39,7 +39,7 @@ func replies(s suite) {
 					return w.client().Do(w.ctx, http.MethodPost, path, nil, &body, w.once(), sursa.WithResponseInto(&resp))
 				}
 				return sursa.Track(w.ctx, func(ctx context.Context) (err error) {
-					_, body, err = w.post(ctx, path, "") //nolint:bodyclose // post does it
+					body, err = w.post(ctx, path, "")
 					return err
 				}, w.once(), sursa.WithResponseInto(&resp))
 			}
@@ -144,7 +144,7 @@ func replies(s suite) {
 		w, script := w.scripted(testkit.Reply(201, packed.String(), "Content-Encoding", "gzip"))
 		for _, r := range [][2]string{{"gzip", packed.String()}, {"gzip", packed.String()}, {"", testkit.CardJSON}} {
 			expect.NoError(w, sursa.Track(w.ctx, func(ctx context.Context) error {
-				_, body, err := w.post(ctx, path, "", "Accept-Encoding", r[0]) //nolint:bodyclose // post does it
+				body, err := w.post(ctx, path, "", "Accept-Encoding", r[0])
 				expect.Equal(w, "body", string(body), r[1])
 				return err
 			}, w.once()))
@@ -155,7 +155,7 @@ func replies(s suite) {
 		var answers [2][]byte
 		for i := range answers {
 			expect.NoError(w, sursa.Track(w.ctx, func(ctx context.Context) (err error) {
-				_, answers[i], err = w.post(ctx, "/v1/chat", `{"question":"Why?","request_id":"`+sursa.KeyFrom(ctx)+`"}`) //nolint:bodyclose // post does it
+				answers[i], err = w.post(ctx, "/v1/chat", `{"question":"Why?","request_id":"`+sursa.KeyFrom(ctx)+`"}`)
 				return err
 			}, w.once()))
 		}

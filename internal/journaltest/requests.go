@@ -101,7 +101,7 @@ func requests(s suite) {
 			w, script := w.scripted(testkit.Created)
 			send := func(r request) error {
 				return sursa.Track(w.ctx, func(ctx context.Context) error {
-					_, _, err := w.post(ctx, r.path, r.body, "Content-Type", r.label) //nolint:bodyclose // post does it
+					_, err := w.post(ctx, r.path, r.body, "Content-Type", r.label)
 					return err
 				}, w.once())
 			}
