@@ -57,7 +57,7 @@ type journalStore struct {
 // now is the store's clock, as an expression that takes this process's as its last parameter.
 // SQLite runs in this process, and so has the same clock.
 func (s *journalStore) now(parameter string) string {
-	return s.db.Pick(`COALESCE((extract(epoch FROM clock_timestamp()) * 1e9)::BIGINT, `+parameter+`)`, parameter)
+	return s.db.Pick(`COALESCE((date_part('epoch', clock_timestamp()) * 1e9)::BIGINT, `+parameter+`)`, parameter)
 }
 
 func (s *journalStore) selectRows() string {
@@ -76,7 +76,7 @@ func (s *journalStore) Load(ctx context.Context, account, name string) (sursa.Jo
 	if errors.Is(err, sql.ErrNoRows) {
 		return sursa.JournalRow{}, nil
 	}
-	return row, err
+	return row, explain(ctx, err)
 }
 
 func (s *journalStore) Swap(ctx context.Context, old int64, row sursa.JournalRow) (bool, error) {
@@ -92,7 +92,7 @@ func (s *journalStore) Swap(ctx context.Context, old int64, row sursa.JournalRow
 			WHERE account = $6 AND name = $7 AND version = $8`
 	}
 	changed, err := s.writes.Exec(ctx, query, args...)
-	return changed == 1, err
+	return changed == 1, explain(ctx, err)
 }
 
 func (s *journalStore) ListOpen(ctx context.Context, after sursa.JournalRow, limit int) (list []sursa.JournalRow, err error) {
@@ -103,7 +103,7 @@ func (s *journalStore) ListOpen(ctx context.Context, after sursa.JournalRow, lim
 	rows, err := s.db.QueryContext(ctx, s.selectRows()+`WHERE is_open = TRUE AND at >= $2 AND (at, account, name) > ($2, $3, $4)
 		ORDER BY at, account, name LIMIT $5`, time.Now().UnixNano(), from, after.Account, after.Name, limit)
 	if err != nil {
-		return nil, err
+		return nil, explain(ctx, err)
 	}
 	defer func() { _ = rows.Close() }()
 	for rows.Next() {
@@ -120,5 +120,13 @@ func (s *journalStore) DeleteClosed(ctx context.Context, before time.Time, limit
 	// The version is compared, since a call may take a row between the two parts of this statement.
 	deleted, err := s.writes.Exec(ctx, `DELETE FROM sursa_journal WHERE (account, name, version) IN
 		(SELECT account, name, version FROM sursa_journal WHERE is_open = FALSE AND at < $1 LIMIT $2)`, before.UnixNano(), limit)
-	return int(deleted), err
+	return int(deleted), explain(ctx, err)
+}
+
+// explain adds the likely reasons to a timeout, for which a driver gives none.
+func explain(ctx context.Context, err error) error {
+	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return fmt.Errorf("the database may be locked by another transaction, out of connections or out of reach: %w", err)
+	}
+	return err
 }

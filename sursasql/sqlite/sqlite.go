@@ -31,7 +31,8 @@ func Open(path string) (*sql.DB, error) {
 }
 
 // A transaction takes the write lock at once, since one that reads first fails if it must then wait for it.
-const settings = "_txlock=immediate&_pragma=busy_timeout(5000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)"
+// Without fullfsync, macOS leaves a commit in the drive's cache.
+const settings = "_txlock=immediate&_pragma=busy_timeout(5000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=fullfsync(1)"
 
 func open(path string) (*sql.DB, error) {
 	if path == "" || path == ":memory:" {
@@ -41,7 +42,7 @@ func open(path string) (*sql.DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := makePrivate(path); err != nil {
+	if err := create(path); err != nil {
 		return nil, err
 	}
 	address := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: settings}
@@ -52,18 +53,31 @@ func open(path string) (*sql.DB, error) {
 	const connections = 16
 	db.SetMaxOpenConns(connections)
 	db.SetMaxIdleConns(connections)
-	if err := connect(db); err != nil {
+	if err = connect(db); err == nil { // only a database has its permissions changed
+		err = makePrivate(path)
+	}
+	if err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
 	return db, nil
 }
 
-// makePrivate creates the file if need be. SQLite gives the two beside it the same permissions.
-func makePrivate(path string) error {
+// create makes the file if it is missing. SQLite gives the two beside it the same permissions.
+func create(path string) error {
 	// Only a new file is opened here, since closing one drops every lock that this process has on it.
-	if file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600); err == nil { //nolint:gosec // the caller names the file
-		return file.Close()
-	} else if !errors.Is(err, fs.ErrExist) {
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600) //nolint:gosec // the caller names the file
+	if errors.Is(err, fs.ErrExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return file.Close()
+}
+
+// makePrivate takes a database's three files away from all but their owner.
+func makePrivate(path string) error {
+	path, err := filepath.EvalSymlinks(path) // SQLite puts the other two beside a link's target
+	if err != nil {
 		return err
 	}
 	for _, name := range []string{path, path + "-wal", path + "-shm"} {

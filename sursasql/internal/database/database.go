@@ -26,7 +26,7 @@ func Open(ctx context.Context, db *sql.DB) (DB, error) {
 		return DB{db, true}, nil
 	}
 	if err := db.QueryRowContext(ctx, `SELECT sqlite_version()`).Scan(&version); err != nil {
-		return DB{}, fmt.Errorf("the database cannot be reached, or is neither PostgreSQL nor SQLite: %w", postgresErr)
+		return DB{}, fmt.Errorf("the database cannot be reached, or is neither PostgreSQL nor SQLite (as PostgreSQL: %w; as SQLite: %w)", postgresErr, err)
 	}
 	return DB{db, false}, nil
 }
@@ -63,7 +63,8 @@ func (db DB) Migrate(ctx context.Context, component string, steps ...string) err
 	}
 	return db.InTx(ctx, func(tx *sql.Tx) error {
 		// On PostgreSQL, concurrent runs of CREATE TABLE IF NOT EXISTS fail. The number is "sursa" in ASCII.
-		lock := db.Pick(`SELECT pg_advisory_xact_lock(495891673953);`, ``)
+		// Whoever waited for the lock must see what its holder committed, whatever the default isolation is.
+		lock := db.Pick(`SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(495891673953);`, ``)
 		if err := execAll(ctx, tx, lock+`CREATE TABLE IF NOT EXISTS sursa_versions (component TEXT PRIMARY KEY, version INTEGER NOT NULL)`); err != nil {
 			return err
 		}
