@@ -30,7 +30,11 @@ func newJournalStore(ctx context.Context, plain *sql.DB) (*journalStore, error) 
 	if err != nil {
 		return nil, err
 	}
-	return &journalStore{db: db, writes: database.Batcher{DB: db}}, db.Migrate(ctx, "journal", journalVersion1(db))
+	if err := db.Migrate(ctx, "journal", journalVersion1(db)); err != nil {
+		return nil, err
+	}
+	s := &journalStore{db: db, writes: database.Batcher{DB: db}}
+	return s, s.prepare(ctx)
 }
 
 // journalVersion1 is a stored format. Times are nanoseconds since 1970.
@@ -52,6 +56,27 @@ func journalVersion1(db database.DB) string {
 type journalStore struct {
 	db     database.DB
 	writes database.Batcher
+
+	load, insert, update, remove, prune *database.Statement
+}
+
+func (s *journalStore) prepare(ctx context.Context) (err error) {
+	statement := func(text string) (prepared *database.Statement) {
+		if err == nil {
+			prepared, err = s.db.NewStatement(ctx, text)
+		}
+		return prepared
+	}
+	s.load = statement(s.selectRows() + `WHERE account = $2 AND name = $3`)
+	s.insert = statement(`INSERT INTO sursa_journal (version, is_open, at, data, stored_at, account, name)
+		VALUES ($1, $2, $3, $4, ` + s.now(`$5`) + `, $6, $7) ON CONFLICT DO NOTHING`)
+	s.update = statement(`UPDATE sursa_journal SET version = $1, is_open = $2, at = $3, data = $4, stored_at = ` + s.now(`$5`) + `
+		WHERE account = $6 AND name = $7 AND version = $8`)
+	s.remove = statement(`DELETE FROM sursa_journal WHERE account = $1 AND name = $2 AND version = $3`)
+	// The version is compared, since a call may take a row between the two parts of this statement.
+	s.prune = statement(`DELETE FROM sursa_journal WHERE (account, name, version) IN
+		(SELECT account, name, version FROM sursa_journal WHERE is_open = FALSE AND at < $1 LIMIT $2)`)
+	return err
 }
 
 // now is the store's clock, as an expression that takes this process's as its last parameter.
@@ -72,7 +97,7 @@ func scanRow(from interface{ Scan(...any) error }) (row sursa.JournalRow, err er
 }
 
 func (s *journalStore) Load(ctx context.Context, account, name string) (sursa.JournalRow, error) {
-	row, err := scanRow(s.db.QueryRowContext(ctx, s.selectRows()+`WHERE account = $2 AND name = $3`, time.Now().UnixNano(), account, name))
+	row, err := scanRow(s.load.QueryRow(ctx, time.Now().UnixNano(), account, name))
 	if errors.Is(err, sql.ErrNoRows) {
 		return sursa.JournalRow{}, nil
 	}
@@ -80,16 +105,12 @@ func (s *journalStore) Load(ctx context.Context, account, name string) (sursa.Jo
 }
 
 func (s *journalStore) Swap(ctx context.Context, old int64, row sursa.JournalRow) (bool, error) {
-	query, args := "", []any{row.Version, row.Open, row.Time.UnixNano(), row.Data, time.Now().UnixNano(), row.Account, row.Name, old}
+	query, args := s.update, []any{row.Version, row.Open, row.Time.UnixNano(), row.Data, time.Now().UnixNano(), row.Account, row.Name, old}
 	switch {
 	case row.Version == 0:
-		query, args = `DELETE FROM sursa_journal WHERE account = $1 AND name = $2 AND version = $3`, args[5:]
+		query, args = s.remove, args[5:]
 	case old == 0:
-		query, args = `INSERT INTO sursa_journal (version, is_open, at, data, stored_at, account, name)
-			VALUES ($1, $2, $3, $4, `+s.now(`$5`)+`, $6, $7) ON CONFLICT DO NOTHING`, args[:7]
-	default:
-		query = `UPDATE sursa_journal SET version = $1, is_open = $2, at = $3, data = $4, stored_at = ` + s.now(`$5`) + `
-			WHERE account = $6 AND name = $7 AND version = $8`
+		query, args = s.insert, args[:7]
 	}
 	changed, err := s.writes.Exec(ctx, query, args...)
 	return changed == 1, explain(ctx, err)
@@ -117,9 +138,7 @@ func (s *journalStore) ListOpen(ctx context.Context, after sursa.JournalRow, lim
 }
 
 func (s *journalStore) DeleteClosed(ctx context.Context, before time.Time, limit int) (int, error) {
-	// The version is compared, since a call may take a row between the two parts of this statement.
-	deleted, err := s.writes.Exec(ctx, `DELETE FROM sursa_journal WHERE (account, name, version) IN
-		(SELECT account, name, version FROM sursa_journal WHERE is_open = FALSE AND at < $1 LIMIT $2)`, before.UnixNano(), limit)
+	deleted, err := s.writes.Exec(ctx, s.prune, before.UnixNano(), limit)
 	return int(deleted), explain(ctx, err)
 }
 

@@ -106,7 +106,7 @@ func TestProcessesMayCreateTheTablesAtOnce(t *testing.T) {
 			wg.Go(func() {
 				db, err := testdb.Connect(address)
 				if err == nil {
-					defer db.Close()
+					defer func() { _ = db.Close() }()
 					_, err = sursasql.NewJournal(t.Context(), db)
 				}
 				if err != nil {
@@ -167,7 +167,7 @@ func (d wrappedDriver) Driver() driver.Driver                        { return d 
 func TestWrappedDriverWorks(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, address string) {
 		db := sql.OpenDB(wrappedDriver{testdb.Open(t, address).Driver(), address})
-		defer db.Close()
+		defer func() { _ = db.Close() }()
 		r := newStoreRig(t, db)
 		expect.NoError(t, r.create(t.Context(), "acme", "a"))
 		expect.NoError(t, r.create(t.Context(), "acme", "a"))
@@ -272,7 +272,7 @@ func TestConcurrentCallsEachKeepTheirOwnEntry(t *testing.T) {
 
 func TestPackageLinksNoDriver(t *testing.T) {
 	modules := func(pkg string) []string {
-		out, err := exec.CommandContext(t.Context(), "go", "list", "-deps", "-f", "{{with .Module}}{{.Path}}{{end}}", pkg).Output()
+		out, err := exec.CommandContext(t.Context(), "go", "list", "-deps", "-f", "{{with .Module}}{{.Path}}{{end}}", pkg).Output() //nolint:gosec // the test names the package
 		expect.NoError(t, err)
 		return strings.Fields(string(out))
 	}

@@ -67,7 +67,7 @@ func TestUnreachableStoreSendsNothingAndLosesNothing(t *testing.T) {
 		return dial(ctx, network, address)
 	}
 	db := stdlib.OpenDB(*config)
-	defer db.Close()
+	defer func() { _ = db.Close() }()
 	checkOutage(t, db, func() func() *sql.DB {
 		db.SetMaxIdleConns(0) // which closes those that are open
 		down.Store(true)

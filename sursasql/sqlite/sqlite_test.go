@@ -57,7 +57,7 @@ func TestAllThreeFilesAreTheOwnersAlone(t *testing.T) {
 		open(t, name)
 		for _, file := range []string{path, path + "-wal", path + "-shm"} {
 			expect.Equal(t, file+", opened as "+name, permissions(t, file), 0o600)
-			expect.NoError(t, os.Chmod(file, 0o644))
+			expect.NoError(t, os.Chmod(file, 0o644)) //nolint:gosec // the test needs a file that all can read
 		}
 	}
 }
@@ -116,11 +116,11 @@ func TestTransactionsThatReadAndThenWriteTakeTurns(t *testing.T) {
 
 func TestFileThatIsNoDatabaseIsRefusedAndLeftAlone(t *testing.T) {
 	path, text := filepath.Join(t.TempDir(), "notes.txt"), strings.Repeat("These are notes.\n", 100)
-	expect.NoError(t, os.WriteFile(path, []byte(text), 0o644))
+	expect.NoError(t, os.WriteFile(path, []byte(text), 0o644)) //nolint:gosec // the test needs a file that all can read
 	before := permissions(t, path)
 	_, err := sqlite.Open(path)
 	expect.Says(t, err, "notes.txt", "not a database")
-	after, err := os.ReadFile(path)
+	after, err := os.ReadFile(path) //nolint:gosec // it is the test's own file
 	expect.NoError(t, err)
 	expect.Equal(t, "content", string(after), text)
 	expect.Equal(t, "permissions", permissions(t, path), before)

@@ -12,13 +12,14 @@ type Batcher struct {
 	DB DB
 
 	mu      sync.Mutex
-	waiting []*statement
+	waiting []*run
 	running bool
 }
 
-type statement struct {
+// run is one use of a statement.
+type run struct {
 	ctx   context.Context
-	query string
+	query *Statement
 	args  []any
 
 	done chan struct{} // closed once the fields below are set
@@ -28,15 +29,15 @@ type statement struct {
 
 // Exec runs a statement, and returns how many rows it changed once that is committed.
 // If ctx ends first, the statement is dropped, unless it has already run.
-func (b *Batcher) Exec(ctx context.Context, query string, args ...any) (int64, error) {
+func (b *Batcher) Exec(ctx context.Context, query *Statement, args ...any) (int64, error) {
 	if b.DB.IsPostgres {
-		return rowsOf(b.DB.ExecContext(ctx, query, args...))
+		return rowsOf(b.DB.ExecContext(ctx, query.text, args...))
 	}
-	s := &statement{ctx: ctx, query: query, args: args, done: make(chan struct{})}
+	s := &run{ctx: ctx, query: query, args: args, done: make(chan struct{})}
 	b.mu.Lock()
 	if b.waiting = append(b.waiting, s); !b.running {
 		b.running = true
-		go b.run(context.WithoutCancel(ctx)) // and not the caller, since SQLite's wait for a lock ignores a context
+		go b.commitAll(context.WithoutCancel(ctx)) // and not the caller, since SQLite's wait for a lock ignores a context
 	}
 	b.mu.Unlock()
 	select {
@@ -47,12 +48,12 @@ func (b *Batcher) Exec(ctx context.Context, query string, args ...any) (int64, e
 	}
 }
 
-func (b *Batcher) run(ctx context.Context) {
+func (b *Batcher) commitAll(ctx context.Context) {
 	for batch := b.next(); batch != nil; batch = b.next() {
 		err := b.DB.InTx(ctx, func(tx *sql.Tx) (err error) {
 			for _, s := range batch {
 				if s.err = s.ctx.Err(); s.err == nil {
-					if s.rows, err = rowsOf(tx.ExecContext(ctx, s.query, s.args...)); err != nil {
+					if s.rows, err = rowsOf(tx.StmtContext(ctx, s.query.prepared).ExecContext(ctx, s.args...)); err != nil {
 						return err
 					}
 				}
@@ -68,7 +69,7 @@ func (b *Batcher) run(ctx context.Context) {
 	}
 }
 
-func (b *Batcher) next() (batch []*statement) {
+func (b *Batcher) next() (batch []*run) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	batch, b.waiting = b.waiting, nil
