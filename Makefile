@@ -71,8 +71,8 @@ FUZZTIME ?= 30s
 fuzz: ## Fuzz each parser. `make test` runs only the seeds.
 	@set -e; for f in $$(go test -list '^Fuzz' . | grep '^Fuzz'); do go test -run '^$$' -fuzz "^$$f$$" -fuzztime $(FUZZTIME) .; done
 
-bench: ## Compare this SDK with its peers, and time a stream. Takes minutes.
-	cd bench && go run .
+bench: ## Compare this SDK with its peers, and time a stream. Starts a PostgreSQL of its own, and takes minutes.
+	cd bench && POSTGRES_FSYNC=on ../.ci/with-postgres go run .
 	go test -run '^$$' -bench Stream .
 	go test -run '^$$' -bench Upload .
 	go test -run '^$$' -bench Turn ./internal/pace

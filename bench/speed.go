@@ -74,7 +74,7 @@ func race(ctx context.Context, clients []peer.Create, text string, calls, gorout
 	return results, nil
 }
 
-func median(samples []result, figure func(result) float64) float64 {
+func median[T any](samples []T, figure func(T) float64) float64 {
 	var values []float64
 	for _, s := range samples {
 		values = append(values, figure(s))
