@@ -83,7 +83,7 @@ func (c *Claim) Update(ctx context.Context, e Entry) error {
 	return c.store(ctx, e)
 }
 
-// Release stores the entry and lets the name go. It returns ErrLost unless the call has held the name throughout.
+// Release stores the entry and lets the name go. It returns ErrLost if someone else has changed the entry.
 func (c *Claim) Release(ctx context.Context, e Entry) error {
 	e.Holder = ""
 	return c.end(func() error { return c.store(ctx, e) })
