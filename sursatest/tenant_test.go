@@ -42,3 +42,22 @@ func TestTenantsKeysExpireWithTheServersClock(t *testing.T) {
 	}
 	expect.Equal(t, "cards", len(acme.Cards()), 2)
 }
+
+func TestRotatedKeySeesTheCardsAndTheRevokedOneIsRefused(t *testing.T) {
+	server := sursatest.NewServer(t)
+	create := func(apiKey string) error {
+		_, err := server.Client(sursa.WithAPIKey(apiKey)).Cards.CreateText(t.Context(), sursa.CreateTextCardRequest{Title: "A"}, sursa.WithIdempotencyKey("k"))
+		return err
+	}
+	acme := server.Tenant("old")
+	server.AddAPIKey("old", "new")
+	expect.NoError(t, errors.Join(create("old"), create("new")))
+	expect.Equal(t, "cards, since each API key has its own idempotency keys", len(acme.Cards()), 2)
+
+	server.RevokeAPIKey("old")
+	expect.Is(t, create("old"), sursa.ErrUnauthorized)
+	server.Advance(13 * time.Hour) // which would expire the key if it moved the tenant's clock once for each API key
+	expect.NoError(t, create("new"))
+	expect.Equal(t, "cards", len(acme.Cards()), 2)
+	expect.Equal(t, "the tenant's requests", len(acme.Requests()), 4)
+}

@@ -77,12 +77,14 @@ type Core struct {
 	limit  rateLimit
 	log    []*Request
 
-	tenants map[string]*Core // by API key
+	tenants map[string]*Core // by API key; nil for one that this Core serves
+	adopted []*Core
+	revoked *sync.Map // of API keys, shared with the tenants
 }
 
 // New returns a server for routes, one of which should match "/".
 func New(vendor Vendor, routes []Route) *Core {
-	c := &Core{vendor: vendor, mux: http.NewServeMux(), own: http.NewServeMux(), closed: make(chan struct{}), keys: map[scopedKey]*record{}, tenants: map[string]*Core{}}
+	c := &Core{vendor: vendor, mux: http.NewServeMux(), own: http.NewServeMux(), closed: make(chan struct{}), keys: map[scopedKey]*record{}, tenants: map[string]*Core{}, revoked: new(sync.Map)}
 	for _, route := range routes {
 		c.mux.HandleFunc(route.Pattern, func(w http.ResponseWriter, r *http.Request) { c.serve(w, r, route) })
 	}
@@ -101,11 +103,17 @@ func (c *Core) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// Delegate has a new Core serve the requests that come under apiKey. The caller holds the lock.
-func (c *Core) Delegate(apiKey string, tenant *Core) {
-	tenant.closed, tenant.skew = c.closed, c.skew
-	c.tenants[apiKey] = tenant
+// Adopt makes a new Core a tenant, which shares this one's clock and revoked keys. The caller holds the lock.
+func (c *Core) Adopt(tenant *Core) {
+	tenant.closed, tenant.skew, tenant.revoked = c.closed, c.skew, c.revoked
+	c.adopted = append(c.adopted, tenant)
 }
+
+// Delegate has a tenant serve the requests that come under apiKey. The caller holds the lock.
+func (c *Core) Delegate(apiKey string, tenant *Core) { c.tenants[apiKey] = tenant }
+
+// Revoke has the requests under apiKey refused.
+func (c *Core) Revoke(apiKey string) { c.revoked.Store(apiKey, true) }
 
 // Handle adds a route of the user's, behind the key store and the faults. The handler runs without the lock.
 func (c *Core) Handle(pattern string, key func(*Call) string, h http.Handler) {
@@ -136,7 +144,7 @@ func (c *Core) Unlocked(f func()) {
 func (c *Core) Advance(d time.Duration) {
 	c.Locked(func() {
 		c.skew += d
-		for _, tenant := range c.tenants {
+		for _, tenant := range c.adopted {
 			tenant.Advance(d)
 		}
 	})

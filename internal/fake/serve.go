@@ -69,6 +69,10 @@ func (c *Core) answer(call *Call, route Route) answer {
 
 // process is the vendor's own handling of a request.
 func (c *Core) process(a *answer, call *Call, route Route, entry *Request, fault fault) {
+	if _, isRevoked := c.revoked.Load(call.APIKey); isRevoked {
+		a.Reply = Fail(http.StatusUnauthorized, "fake.revoked_key", "this API key has been revoked")
+		return
+	}
 	if !c.limit.admits(call.Now) {
 		a.Reply = Fail(http.StatusTooManyRequests, "fake.rate_limited", "too many requests")
 		a.RetryAfter = time.Second
