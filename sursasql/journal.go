@@ -69,8 +69,8 @@ func (s *journalStore) prepare(ctx context.Context) (err error) {
 	}
 	s.load = statement(s.selectRows() + `WHERE account = $2 AND name = $3`)
 	s.insert = statement(`INSERT INTO sursa_journal (version, is_open, at, data, stored_at, account, name)
-		VALUES ($1, $2, $3, $4, ` + s.now(`$5`) + `, $6, $7) ON CONFLICT DO NOTHING`)
-	s.update = statement(`UPDATE sursa_journal SET version = $1, is_open = $2, at = $3, data = $4, stored_at = ` + s.now(`$5`) + `
+		VALUES ($1, $2, $3, $4, ` + s.db.Now(`$5`) + `, $6, $7) ON CONFLICT DO NOTHING`)
+	s.update = statement(`UPDATE sursa_journal SET version = $1, is_open = $2, at = $3, data = $4, stored_at = ` + s.db.Now(`$5`) + `
 		WHERE account = $6 AND name = $7 AND version = $8`)
 	s.remove = statement(`DELETE FROM sursa_journal WHERE account = $1 AND name = $2 AND version = $3`)
 	// The version is compared, since a call may take a row between the two parts of this statement.
@@ -79,14 +79,8 @@ func (s *journalStore) prepare(ctx context.Context) (err error) {
 	return err
 }
 
-// now is the store's clock, as an expression that takes this process's as its last parameter.
-// SQLite runs in this process, and so has the same clock.
-func (s *journalStore) now(parameter string) string {
-	return s.db.Pick(`COALESCE((date_part('epoch', clock_timestamp()) * 1e9)::BIGINT, `+parameter+`)`, parameter)
-}
-
 func (s *journalStore) selectRows() string {
-	return `SELECT account, name, version, is_open, at, data, ` + s.now(`$1`) + ` - stored_at FROM sursa_journal `
+	return `SELECT account, name, version, is_open, at, data, ` + s.db.Now(`$1`) + ` - stored_at FROM sursa_journal `
 }
 
 func scanRow(from interface{ Scan(...any) error }) (row sursa.JournalRow, err error) {

@@ -39,6 +39,13 @@ func (db DB) Pick(postgres, sqlite string) string {
 	return sqlite
 }
 
+// Now is the database's clock, in nanoseconds since 1970, as an expression that takes this process's as a parameter.
+// SQLite runs in this process, and so has the same clock. On PostgreSQL a test can have the parameter
+// used, with a clock_timestamp() that returns NULL in a schema that search_path puts before pg_catalog.
+func (db DB) Now(parameter string) string {
+	return db.Pick(`COALESCE((date_part('epoch', clock_timestamp()) * 1e9)::BIGINT, `+parameter+`)`, parameter)
+}
+
 // InTx runs f in a transaction, and commits that unless f fails.
 func (db DB) InTx(ctx context.Context, f func(*sql.Tx) error) error {
 	tx, err := db.BeginTx(ctx, nil)
