@@ -13,7 +13,7 @@ require (
 	github.com/riverqueue/river/riverdriver/riverpgxv5 v0.51.2
 	github.com/riverqueue/river/riverdriver/riversqlite v0.51.2
 	github.com/riverqueue/river/rivertype v0.51.2
-	github.com/sursa-go/sursa v0.0.0-20261229050022-412036c398f2
+	github.com/sursa-go/sursa v0.0.0-20261230045115-52511b84e7c4
 	modernc.org/sqlite v1.63.0
 )
 
