@@ -83,23 +83,21 @@ func (t *turn) keepLease(ctx context.Context, tx mirrorTx) error {
 }
 
 func (t *turn) store(ctx context.Context, tx mirrorTx, s *send) error {
-	r, err := tx.lock(ctx, t.account.name, s.externalID)
-	if r == nil && err == nil {
-		var isLocked bool
-		if isLocked, err = tx.exists(ctx, t.account.name, s.externalID); isLocked {
-			t.unstored = append(t.unstored, s)
-			return err
-		}
-	}
+	r, isHeld, err := tx.lockOrRead(ctx, t.account.name, s.externalID)
 	if err != nil {
 		return err
 	}
+	isLost := r == nil || r.sending != s.note
+	if isHeld && !isLost && !t.account.isEnding() {
+		t.unstored = append(t.unstored, s)
+		return nil
+	}
 	delete(t.sends, s.externalID)
 	t.health.learn(s.signal, tx.now)
-	if r == nil || r.sending != s.note {
-		if s.doubts != (doubts{}) {
-			t.lost = append(t.lost, s)
-		}
+	if isLost && s.doubts != (doubts{}) {
+		t.lost = append(t.lost, s)
+	}
+	if isLost || isHeld { // a note that stays is taken over under the next lease, which must not wait for the row
 		return nil
 	}
 	r.finish(s, tx.now, t.lag)

@@ -59,9 +59,16 @@ func (tx mirrorTx) lock(ctx context.Context, account, externalID string) (*row, 
 	return &rows[0], err
 }
 
-func (tx mirrorTx) exists(ctx context.Context, account, externalID string) (bool, error) {
+// lockOrRead is lock, except that it reads a row which another transaction holds, and says so.
+func (tx mirrorTx) lockOrRead(ctx context.Context, account, externalID string) (r *row, isHeld bool, err error) {
+	if r, err = tx.lock(ctx, account, externalID); r != nil || err != nil {
+		return r, false, err
+	}
 	rows, err := collect(ctx, tx, (*row).columns, selectRows+`AND external_id = $2`, account, externalID)
-	return len(rows) > 0, err
+	if len(rows) == 0 {
+		return nil, false, err
+	}
+	return &rows[0], true, err
 }
 
 // save stores a locked row, or removes it if there is nothing left to remember.

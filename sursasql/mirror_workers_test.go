@@ -283,3 +283,26 @@ func TestProcessWhoseClockRunsAheadDoesNotCutLagShort(t *testing.T) {
 		r.expectSent("PUT a", 1)
 	})
 }
+
+func TestLongTransactionDoesNotHoldUpAWorkerWhoseLeaseLapsed(t *testing.T) {
+	t.Parallel()
+	inBubble(t, testdb.Postgres(t), func(t *testing.T, address string) {
+		r := newMirrorRig(t, address)
+		r.acme.Inject(sursatest.Fault{Hold: moment})
+		r.put("v1", "held")
+		w := r.start()
+		r.awaitSent("PUT", 1, moment)
+		tx := r.begin()
+		defer func() { _ = tx.Rollback() }()
+		expect.NoError(t, r.Put(t.Context(), tx, "acme", "held", titled("v2")))
+		w.cutOff()
+		pass(11 * time.Second)
+		w.reconnect()
+
+		r.put("v1", "free")
+		r.awaitSent("PUT free", 1, 2*moment)
+		expect.NoError(t, tx.Commit())
+		r.settle(lag + moment)
+		expectCards(t, r.acme, "free=v1 held=v2")
+	})
+}
