@@ -68,9 +68,7 @@ func (w *worker) persist(ctx context.Context, try func(context.Context) error) {
 		if tries%int(time.Minute/retryEvery) == 0 {
 			w.config.Logger.ErrorContext(ctx, "sursasql: the mirror cannot use its database, and keeps trying", "error", err)
 		}
-		select {
-		case <-time.After(retryEvery):
-		case <-ctx.Done():
+		if !sleep(ctx, retryEvery) {
 			return
 		}
 	}
@@ -279,6 +277,7 @@ func (w *worker) startListing(a *account, s signal) {
 // that send may have undone the other's. It is not part of a round, since it may wait for a user's transaction.
 func (w *worker) repair(a *account, s *send) {
 	w.repairs.Go(func() {
+		w.awaitRow(a, s.externalID)
 		w.persist(a.runCtx, func(ctx context.Context) error {
 			return w.tables.inTx(ctx, func(ctx context.Context, tx mirrorTx) error {
 				r, err := tx.revive(ctx, a.name, s.externalID)
@@ -291,6 +290,31 @@ func (w *worker) repair(a *account, s *send) {
 			})
 		})
 	})
+}
+
+// awaitRow waits while another transaction holds a row, or until Run ends. It keeps
+// no connection meanwhile, since a few such waits would leave none for the rounds.
+func (w *worker) awaitRow(a *account, externalID string) {
+	for {
+		var isHeld bool
+		err := w.tables.inTx(context.WithoutCancel(a.runCtx), func(ctx context.Context, tx mirrorTx) (err error) {
+			_, isHeld, err = tx.lockOrRead(ctx, a.name, externalID)
+			return err
+		})
+		if err == nil && !isHeld || !sleep(a.runCtx, retryEvery) {
+			return
+		}
+	}
+}
+
+// sleep returns false if ctx ends first.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
 }
 
 // stop stores what came of the calls that the end of Run's context has cut short, and lets the accounts go.

@@ -306,3 +306,32 @@ func TestLongTransactionDoesNotHoldUpAWorkerWhoseLeaseLapsed(t *testing.T) {
 		expectCards(t, r.acme, "free=v1 held=v2")
 	})
 }
+
+func TestRecordsThatAreLostAndLockedDoNotUseUpTheConnections(t *testing.T) {
+	t.Parallel()
+	inBubble(t, testdb.Postgres(t), func(t *testing.T, address string) {
+		r := newMirrorRig(t, address)
+		ids := numbered("held", 4) // as many as a worker has connections
+		r.acme.Inject(sursatest.Fault{Hold: moment, Times: len(ids)})
+		r.put("v1", ids...)
+		w := r.start()
+		r.awaitSent("PUT", len(ids), moment)
+		w.cutOff()
+		other := r.start()
+		r.settle(15 * time.Second)
+		other.stop()
+
+		tx := r.begin()
+		defer func() { _ = tx.Rollback() }()
+		for _, id := range ids {
+			expect.NoError(t, r.Put(t.Context(), tx, "acme", id, titled("v1")))
+		}
+		w.reconnect()
+		r.put("v1", "free")
+		r.awaitSent("PUT free", 1, 2*moment)
+		pass(moment)
+		expect.Omits(t, r.logged(), "lock timeout")
+		expect.NoError(t, tx.Commit())
+		r.awaitSent("PUT held", 3*len(ids), 2*moment)
+	})
+}
