@@ -28,6 +28,7 @@ type MirrorConfig struct {
 	// ClientFor returns the client of an account, which is your own name for a Sursa organization.
 	// It is called concurrently, whenever an account has new work and every few seconds while that
 	// lasts, so that a new API key takes effect. Keep your clients, or derive them with [sursa.Client.With].
+	// Its context ends after 30 s, or when it returns.
 	ClientFor func(ctx context.Context, account string) (*sursa.Client, error)
 	// Lag is the longest that an abandoned request can take to run. After one, the record's
 	// other writes wait that long, so that it cannot undo them. The default is 2 minutes.

@@ -335,3 +335,21 @@ func TestAccountWithNothingLeftToSendIsNotBlocked(t *testing.T) {
 		expect.Equal(t, "status", r.status(), sursasql.MirrorStatus{})
 	})
 }
+
+func TestClientForThatHangsIsGivenUpAndAskedAgain(t *testing.T) {
+	eachMirror(t, func(t *testing.T, r *mirrorRig) {
+		var calls atomic.Int32
+		r.config.ClientFor = func(ctx context.Context, account string) (*sursa.Client, error) {
+			if calls.Add(1) > 1 {
+				return r.clientFor(ctx, account)
+			}
+			<-ctx.Done() // as on a connection that has died silently
+			return nil, ctx.Err()
+		}
+		r.put("v1", "a")
+		r.start()
+		pass(30*time.Second + moment/2)
+		expect.Contains(t, r.status().Blocked, "ClientFor took more than 30s")
+		r.settle(2 * moment)
+	})
+}

@@ -3,6 +3,7 @@ package sursasql
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -224,9 +225,15 @@ func (w *worker) logChanges(a *account, t *turn) {
 }
 
 func (m *Mirror) clientFor(ctx context.Context, account string) (*sursa.Client, error) {
-	client, err := m.config.ClientFor(ctx, account)
-	if err == nil && client == nil {
+	const limit = 30 * time.Second // or one call that hangs would stop its account for good, and silently
+	limited, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	client, err := m.config.ClientFor(limited, account)
+	switch {
+	case err == nil && client == nil:
 		err = errors.New("ClientFor returned neither a client nor an error")
+	case err != nil && limited.Err() != nil && ctx.Err() == nil:
+		err = fmt.Errorf("ClientFor took more than %v: %w", limit, err)
 	}
 	return client, err
 }
