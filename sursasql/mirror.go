@@ -98,6 +98,8 @@ func (m *Mirror) Put(ctx context.Context, tx *sql.Tx, account, externalID string
 
 // Delete records that there should be no card with an external ID, whoever made it. It takes
 // effect as [Mirror.Put] does, and removes the record's content from the tables.
+//
+// A card that the mirror wrote is deleted by its ID. If someone may have replaced it by hand, call [Mirror.Verify] first.
 func (m *Mirror) Delete(ctx context.Context, tx *sql.Tx, account, externalID string) error {
 	err := cmp.Or(m.check(ctx, account), checkExternalID(externalID))
 	if err == nil {

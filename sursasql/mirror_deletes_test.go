@@ -200,7 +200,7 @@ func TestAnyKeyEndsTheDeleteOfARecordThatWasNeverSent(t *testing.T) {
 }
 
 func TestPutThatMetARevokedKeyDoesNotTieItsDeleteToThatKey(t *testing.T) {
-	eachMirror(t, func(t *testing.T, r *mirrorRig) {
+	eachMirror(t, func(_ *testing.T, r *mirrorRig) {
 		r.server.RevokeAPIKey("sk_acme")
 		r.put("v1", "a")
 		r.start()
@@ -208,5 +208,37 @@ func TestPutThatMetARevokedKeyDoesNotTieItsDeleteToThatKey(t *testing.T) {
 		r.remove("a")
 		r.rotateKey()
 		r.settle(3 * moment)
+	})
+}
+
+func TestListingDoesNotEndADeleteWhosePutMayStillRun(t *testing.T) {
+	eachMirror(t, func(t *testing.T, r *mirrorRig) {
+		r.options = append(r.options, sursa.WithAttemptTimeout(moment))
+		r.acme.Inject(sursatest.Fault{Hold: lag})
+		r.put("v1", "late")
+		r.start()
+		pass(moment + moment/2)
+		r.remove("late", "other") // whose listing comes before the card does
+		r.awaitSent("GET", 1, moment)
+		pass(lag)
+		r.settle(moment)
+		expectCards(t, r.acme, "")
+	})
+}
+
+func TestPutDuringAListingOutlivesTheDelete(t *testing.T) {
+	eachMirror(t, func(t *testing.T, r *mirrorRig) {
+		addForeignCards(r.acme, "listed")
+		r.acme.Inject(sursatest.Fault{Method: http.MethodGet, Hold: 2 * moment})
+		r.remove("listed", "absent")
+		r.start()
+		r.awaitSent("GET", 1, moment)
+		r.fail("PUT", 500, "test.down")
+		r.put("v1", "listed", "absent")
+		pass(2 * moment)
+		r.answer(nil)
+		r.settle(3 * moment)
+		expectCards(t, r.acme, "absent=v1 listed=v1")
+		r.expectSent("DELETE", 0)
 	})
 }

@@ -108,10 +108,10 @@ func TestDeleteIsNeverRefused(t *testing.T) {
 }
 
 // expectPauses checks the time between each request and the next, in seconds.
-func expectPauses(t *testing.T, sends []send, seconds ...time.Duration) {
+func expectPauses(t *testing.T, sends []send, seconds ...int) {
 	t.Helper()
-	for i, want := range seconds {
-		want *= time.Second
+	for i, n := range seconds {
+		want := time.Duration(n) * time.Second
 		expect.Between(t, fmt.Sprint("pause ", i+1), sends[i+1].at.Sub(sends[i].at), want, want+moment/2)
 	}
 }
@@ -224,12 +224,16 @@ func TestSuccessEndsARowOfFailures(t *testing.T) {
 
 func TestRecordsThatAlwaysFailDoNotKeepAnAccountBlocked(t *testing.T) {
 	eachMirror(t, func(t *testing.T, r *mirrorRig) {
+		r.synced("edited")
 		r.fail("PUT bad", 500, "test.down")
-		r.put("v1", numbered("bad", 16)...)
-		r.start()
-		pass(2 * moment)
-		r.put("v1", numbered("good", 20)...)
-		r.within(10*moment, "the good records are synced", func() bool { return r.status().Synced == 20 })
+		for _, good := range []string{"edited", "new"} {
+			r.put("v1", numbered("bad-"+good, 16)...)
+			pass(2 * moment)
+			expect.Contains(t, r.status().Blocked, "test.down")
+			r.put("v2", good)
+			r.awaitSent("PUT "+good, len(r.sent("PUT "+good))+1, 2*moment) // as the next probe
+			expect.Equal(t, "blocked", r.status().Blocked, "")
+		}
 	})
 }
 

@@ -65,10 +65,10 @@ func finishVersion1(t *testing.T, address string) {
 	r.expectSent("GET", 1)
 
 	// The stored lease lasts until 12.3 s, and the sends in doubt may run until 21 s or later.
-	for request, second := range map[string]time.Duration{
+	for request, second := range map[string]float64{
 		"PUT new": 12, "DELETE card_000000004": 12, "PUT killed": 17, "PUT deleted-late": 21, "PUT edited-late": 22, "DELETE card_000000007": 22,
 	} {
-		expect.Between(t, request, r.awaitSent(request, 1, 0)[0].at.Sub(start), second*time.Second, (second+1)*time.Second)
+		expect.Between(t, request, r.awaitSent(request, 1, 0)[0].at.Sub(start).Seconds(), second, second+1)
 	}
 
 	r.expectDrift(0)

@@ -168,3 +168,22 @@ func TestSendOfAProcessThatEndedMayStillRun(t *testing.T) {
 	t.Run("shut down", test(func(w *worker) { w.stop() }, 2*moment))
 	t.Run("killed", test((*worker).kill, 15*time.Second))
 }
+
+func TestContentInDoubtWaitsIfOtherContentIsInDoubtToo(t *testing.T) {
+	eachMirror(t, func(t *testing.T, r *mirrorRig) {
+		r.acme.Inject(sursatest.Fault{Status: 502, Hold: moment, Times: 2})
+		r.put("v1", "a")
+		first := r.start()
+		r.awaitSent("PUT", 1, moment)
+		first.cutOff()
+		r.put("v2", "a")
+		r.start()
+		r.awaitSent("PUT", 2, 15*time.Second+lag)
+		r.put("v1", "a")
+		pass(moment + moment/2)
+		first.reconnect() // and only now stores that its v1 is in doubt
+		r.settle(lag + 2*moment)
+		sends := r.sent("PUT")
+		expect.Between(t, "wait", sends[2].at.Sub(sends[1].at), moment+lag, lag+3*moment)
+	})
+}

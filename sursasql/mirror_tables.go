@@ -74,6 +74,7 @@ func (t *mirrorTables) want(ctx context.Context, tx *sql.Tx, account, externalID
 		hash, q, delay = hashOf(content), queueNew, 0
 	}
 	soon := fmt.Sprintf(`%s + %d`, t.db.Now(`$1`), editDelay)
+	//nolint:gosec // only constants are joined
 	query := `INSERT INTO sursa_mirror_records AS r (due, account, external_id, hash, revision, queue, content)
 		VALUES (` + t.db.Now(`$1`) + ` + $2, $3, $4, $5, $6, $7, $8)
 		ON CONFLICT (account, external_id) DO UPDATE SET

@@ -97,7 +97,7 @@ func TestVerifyFindsThatEveryCardIsGone(t *testing.T) {
 }
 
 func TestVerifyComparesWithTheReplyToTheLastWrite(t *testing.T) {
-	eachMirror(t, func(t *testing.T, r *mirrorRig) {
+	eachMirror(t, func(_ *testing.T, r *mirrorRig) {
 		r.answer(func(s send) *http.Response {
 			if s.method != http.MethodPut {
 				return nil
@@ -110,6 +110,16 @@ func TestVerifyComparesWithTheReplyToTheLastWrite(t *testing.T) {
 		r.expectDrift(0)
 		r.editByHand("a")
 		r.expectDrift(1)
+	})
+}
+
+func TestVerifyIgnoresFieldsThatTheReplyLeftOut(t *testing.T) {
+	eachMirror(t, func(_ *testing.T, r *mirrorRig) {
+		r.acme.AddCards(sursa.Card{ID: "card_a", ExternalID: "a", Title: "v1", BodyMarkdown: "text"})
+		r.answer(func(send) *http.Response { return reply(200, sursa.Card{ID: "card_a", Title: "v1"}) })
+		r.synced("a")
+		r.answer(nil)
+		r.expectDrift(0)
 	})
 }
 
@@ -133,13 +143,14 @@ func TestVerifyIgnoresRecordsThatChangedMeanwhile(t *testing.T) {
 	eachMirror(t, func(t *testing.T, r *mirrorRig) {
 		r.synced("edited", "deleted", "drifted")
 		r.editByHand("drifted")
-		before := r.acme.Cards()
+		before := slices.DeleteFunc(r.acme.Cards(), func(card sursa.Card) bool { return card.ExternalID == "edited" })
 		r.answer(func(s send) *http.Response {
 			if s.method != http.MethodGet {
 				return nil
 			}
 			time.Sleep(3 * moment)
-			return reply(200, sursa.CardPage{Items: before})
+			after := slices.DeleteFunc(r.acme.Cards(), func(card sursa.Card) bool { return card.ExternalID != "edited" })
+			return reply(200, sursa.CardPage{Items: append(before, after...)}) // so that it sees the edit, and misses the other changes
 		})
 		var wg sync.WaitGroup
 		wg.Go(func() {

@@ -35,7 +35,7 @@ func TestWorkersShareAnAccountsLimitAndSendEachRecordOnce(t *testing.T) {
 }
 
 func TestSlowSendKeepsItsRecordAndHoldsUpNoOther(t *testing.T) {
-	eachMirror(t, func(t *testing.T, r *mirrorRig) {
+	eachMirror(t, func(_ *testing.T, r *mirrorRig) {
 		r.acme.Inject(sursatest.Fault{Path: upsertPath + "a", Hold: 22 * time.Second}) // for longer than a lease
 		r.put("v1", "a")
 		r.start()
@@ -248,7 +248,7 @@ func TestWorkerThatLostARecordMakesItPendingAgain(t *testing.T) {
 }
 
 func TestWorkerThatIsCutOffStartsNoSendOnceItsLeaseHasLapsed(t *testing.T) {
-	eachMirror(t, func(t *testing.T, r *mirrorRig) {
+	eachMirror(t, func(_ *testing.T, r *mirrorRig) {
 		r.options = []sursa.ClientOption{sursa.WithRetryPolicy(sursa.RetryPolicy{MaxAttempts: 100, MaxDelay: time.Second})}
 		r.fail("PUT", 500, "test.down")
 		r.put("v1", "a")
