@@ -121,8 +121,15 @@ func (m *Mirror) Status(ctx context.Context, account string) (status MirrorStatu
 func (m *Mirror) Records(ctx context.Context, account string) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
 		err := m.check(ctx, account)
+		var clientError string
+		if err == nil {
+			clientError, err = m.tables.clientError(ctx, account)
+		}
 		if err == nil {
 			err = m.tables.eachRow(ctx, account, func(r row) bool {
+				if r.queue.state() == StatePending {
+					r.reason = cmp.Or(clientError, r.reason)
+				}
 				return r.queue == queueGone || yield(Record{r.externalID, r.cardID, r.queue.state(), r.reason}, nil)
 			})
 		}

@@ -258,6 +258,7 @@ func TestErrorFromClientForBlocksOnlyItsAccount(t *testing.T) {
 		r.start()
 		pass(moment / 2)
 		expect.Contains(t, r.status().Blocked, "the vault is sealed")
+		expect.Contains(t, r.records()[0].Reason, "the vault is sealed")
 		status, err := r.Status(t.Context(), "no-client")
 		expect.NoError(t, err)
 		expect.Contains(t, status.Blocked, "ClientFor")

@@ -8,8 +8,8 @@ import (
 	"github.com/sursa-go/sursa"
 )
 
-// ErrCardsNotVisible means that a new API key sees none of the cards that a [Mirror] has written
-// for an account. It may be the key of another organization.
+// ErrCardsNotVisible means that a new API key sees none of the cards of the earlier keys, under which
+// a [Mirror] has written most of an account's records. It may be the key of another organization.
 var ErrCardsNotVisible = errors.New("the API key sees none of the cards that were written under the earlier one: check that it is this account's")
 
 // Verify lists an account's cards, and makes each synced record pending whose card is missing or
@@ -45,7 +45,14 @@ func (m *Mirror) verify(ctx context.Context, account string) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	if len(written) > 0 && !slices.ContainsFunc(written, func(r row) bool { return sees[r.keyScope] }) {
+	// A few records may already have gone out under a wrong key. That must not get the rest copied after them.
+	unseen := 0
+	for _, r := range written {
+		if !sees[r.keyScope] {
+			unseen++
+		}
+	}
+	if unseen > len(written)/2 {
 		return 0, ErrCardsNotVisible
 	}
 	drifted := slices.DeleteFunc(written, func(r row) bool { return r.queue != queueSynced || listed.has(r) && !listed.differs(r) })

@@ -234,6 +234,8 @@ func (m *Mirror) clientFor(ctx context.Context, account string) (*sursa.Client, 
 		err = errors.New("ClientFor returned neither a client nor an error")
 	case err != nil && limited.Err() != nil && ctx.Err() == nil:
 		err = fmt.Errorf("ClientFor took more than %v: %w", limit, err)
+	case err != nil:
+		err = fmt.Errorf("ClientFor failed: %w", err)
 	}
 	return client, err
 }

@@ -110,6 +110,13 @@ func (t *mirrorTables) status(ctx context.Context, account string) (s MirrorStat
 	return s, err
 }
 
+// clientError returns the error from ClientFor that blocks an account, or "". No record is tried meanwhile, so none has it.
+func (t *mirrorTables) clientError(ctx context.Context, account string) (string, error) {
+	reasons, err := collect(ctx, t.db, oneColumn[string],
+		`SELECT blocked_reason FROM sursa_mirror_accounts WHERE account = $1 AND blocked_reason LIKE 'ClientFor%'`, account)
+	return strings.Join(reasons, ""), err
+}
+
 const (
 	rowColumns = `account, external_id, hash, revision, queue, reason, due, failures, card_id, key_scope, reply, doubt_scope,
 		sending_id, sending_hash, sending_scope, late_hash, late_until`

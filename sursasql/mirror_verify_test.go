@@ -209,6 +209,19 @@ func TestVerifyUnderAKeyThatSeesNoneOfTheCardsChangesNothing(t *testing.T) {
 	})
 }
 
+func TestVerifyCopiesNothingToAWrongTenantThatHasOneRecord(t *testing.T) {
+	eachMirror(t, func(t *testing.T, r *mirrorRig) {
+		r.synced("a", "b")
+		r.useKey("sk_wrong")
+		r.put("v1", "c")
+		r.settle(moment)
+		_, err := r.Verify(t.Context(), "acme")
+		expect.Is(t, err, sursasql.ErrCardsNotVisible)
+		r.settle(moment)
+		expectCards(t, r.tenant("wrong"), "c=v1")
+	})
+}
+
 func TestVerifyWorksUnderARotatedKey(t *testing.T) {
 	eachMirror(t, func(t *testing.T, r *mirrorRig) {
 		r.synced("a", "b")
