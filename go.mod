@@ -9,7 +9,6 @@ require (
 	github.com/oapi-codegen/nullable v1.2.0
 	github.com/oapi-codegen/runtime v1.9.1
 	github.com/tmaxmax/go-sse v0.12.0
-	golang.org/x/text v0.44.0
 )
 
 require (

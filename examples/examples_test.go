@@ -31,7 +31,6 @@ func TestExamplesNeedNoSetUp(t *testing.T) {
 		"custom-protocol": {"Payment number 1 took 2 attempts. Replayed: true", "422 key-reused", "outcome unknown"},
 		"transport":       {"the client alone: 2", "with the Transport: 1 (outcome: applied)"},
 		"service":         {"acme: 201 Created. Cards: 1.", "globex: 202 Accepted. Cards: 2.", "Unknown: [globex note/note-1]", "globex: 201 Created. Cards: 2.\nUnknown: []"},
-		"sync":            {"syncs to a fake server", "0 failed"},
 		"settle":          {"A-1 was sent, and is unknown.\nOrder A-1 is placed. Times stored: 1.", "A-2 is not applied, so it is sent again.", "A-2 is placed. Times stored: 1."},
 	} {
 		t.Run(name, func(t *testing.T) {
