@@ -66,7 +66,8 @@ func (j *job) watch(ctx context.Context) error {
 		} else {
 			j.progress.showDelay(line, b.delay())
 		}
-		if err := sleep(ctx, max(pollInterval, 5*time.Since(start))); err != nil { // a large account takes a while to read
+		// A large account takes a while to read, and a long wait needs no close watch.
+		if err := sleep(ctx, max(pollInterval, 5*time.Since(start), min(time.Since(moved)/20, time.Second))); err != nil {
 			return err
 		}
 	}

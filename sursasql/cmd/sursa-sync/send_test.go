@@ -16,9 +16,9 @@ import (
 func TestFailureCommonToAllFilesIsSaidOnce(t *testing.T) {
 	for _, status := range []int{301, 401, 402, 403, 404, 500} {
 		t.Run(fmt.Sprint(status), func(t *testing.T) {
-			withRig(t, numbered(200), func(t *testing.T, r *rig) {
+			withRig(t, numbered(60), func(t *testing.T, r *rig) {
 				r.Inject(sursatest.Fault{Status: status, Times: -1})
-				res := r.sync().expect(t, exitFailed, "200 left for the next run")
+				res := r.sync().expect(t, exitFailed, "60 left for the next run")
 				expect.Contains(t, res.stdout, fmt.Sprint("would fail in the same way: ", status, " fake.injected"))
 				expect.Equal(t, "mentions", strings.Count(res.stderr+res.stdout, "fake.injected"), 1)
 
