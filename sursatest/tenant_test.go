@@ -61,3 +61,11 @@ func TestRotatedKeySeesTheCardsAndTheRevokedOneIsRefused(t *testing.T) {
 	expect.Equal(t, "cards", len(acme.Cards()), 2)
 	expect.Equal(t, "the tenant's requests", len(acme.Requests()), 4)
 }
+
+func TestSecondKeyOfTheServerItselfSeesItsCards(t *testing.T) {
+	server := sursatest.NewServer(t)
+	server.AddCards(sursa.Card{ID: "a"})
+	server.AddAPIKey("old", "new")
+	_, err := server.Client(sursa.WithAPIKey("new")).Cards.Get(t.Context(), "a")
+	expect.NoError(t, err)
+}

@@ -133,7 +133,7 @@ func (c *Core) Unfired() error {
 			errs = append(errs, fmt.Errorf("fault %+v never fired: %w", f.Fault, why))
 		}
 	}
-	for _, tenant := range c.tenants {
+	for _, tenant := range c.adopted {
 		errs = append(errs, tenant.Unfired())
 	}
 	return errors.Join(errs...)
