@@ -21,11 +21,12 @@ import (
 
 // audit believes the mirror when it says that it is done. It stops the workers, and then looks at the server.
 func (w *world) audit() {
-	await(w.T, "nothing is pending", w.idle)
-	for _, running := range w.workers {
+	w.await("nothing is pending", w.idle)
+	for id, running := range w.workers {
 		running.shutDown()
+		delete(w.workers, id)
 	}
-	await(w.T, "the last request has landed", w.quiet)
+	w.await("the last request has landed", w.quiet)
 
 	expect.Equal(w, "requests under a key of no account", len(w.fake.Requests()), 0)
 	if err := w.compare(w.records.loaded); err != nil {

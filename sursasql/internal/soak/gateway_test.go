@@ -22,18 +22,18 @@ import (
 const (
 	cardsPath  = "/v1/cards/"
 	upsertPath = "/v1/cards-by-external-id/"
-	lateShare  = 0.03
 )
 
 // gateway stands in front of the fake. It lets some writes land after their sender has given up,
 // and can hold a worker's writes.
 type gateway struct {
-	fake     *sursatest.Fake
-	accounts []*account
-	records  *records
-	events   *events
-	lateness time.Duration // the longest that a late write takes
-	active   atomic.Int32  // requests that have arrived and not yet landed
+	fake      *sursatest.Fake
+	accounts  []*account
+	records   *records
+	events    *events
+	lateShare float64
+	lateness  time.Duration // the longest that a late write takes
+	active    atomic.Int32  // requests that have arrived and not yet landed
 
 	mu      sync.Mutex
 	random  *rand.Rand
@@ -82,7 +82,7 @@ func (g *gateway) delays(r *http.Request) bool {
 	if g.stalled[write] {
 		return true
 	}
-	if g.calm || g.random.Float64() >= lateShare {
+	if g.calm || g.random.Float64() >= g.lateShare {
 		return false
 	}
 	g.stalled[write] = g.random.IntN(2) == 0

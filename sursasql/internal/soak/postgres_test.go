@@ -63,9 +63,9 @@ func (p *postgres) url() string {
 
 // start tries for a while, since an outgoing connection may have been given the port meanwhile.
 func (p *postgres) start() {
-	await(p.t, "PostgreSQL starts", func() error {
+	expect.NoError(p.t, poll(p.t.Context(), func() error {
 		return p.run("pg_ctl", "-w", "-l", "log", "-o", "-h 127.0.0.1 -p "+p.port+" -k "+p.dir+" -c fsync=off", "start")
-	})
+	}))
 }
 
 // crash stops the server with no checkpoint, so that its next start is a recovery.

@@ -11,7 +11,7 @@ import (
 
 // Each account waits out a lease or meets its troubles while the others do, so that the run takes only one lease.
 func TestCardsEqualRecordsAfterOneOfEachTrouble(t *testing.T) {
-	onEachDatabase(t, scale{records: [3]int{40, 30, 120}, lag: time.Second, editEvery: 25 * time.Millisecond}, func(w *world) {
+	onEachDatabase(t, scale{records: [3]int{40, 30, 120}, lag: time.Second, editEvery: 25 * time.Millisecond, lateShare: 0.06}, func(w *world) {
 		first, second, third := w.accounts[0], w.accounts[1], w.accounts[2]
 		w.startWorker()
 		thaw := w.freezeInMidRequest(func() { w.records.load(first) })
@@ -31,7 +31,7 @@ func TestCardsEqualRecordsAfterALongRun(t *testing.T) {
 	if os.Getenv("SURSA_LONG") == "" {
 		t.Skip("set SURSA_LONG=1, or run make test-long")
 	}
-	onEachDatabase(t, scale{records: [3]int{900, 600, 500}, lag: 3 * time.Second, editEvery: 5 * time.Millisecond}, func(w *world) {
+	onEachDatabase(t, scale{records: [3]int{900, 600, 500}, lag: 3 * time.Second, editEvery: 5 * time.Millisecond, lateShare: 0.03}, func(w *world) {
 		w.startWorker()
 		w.startWorker()
 		w.records.load(w.accounts[0])

@@ -23,7 +23,7 @@ func (w *world) catch(giveWork func()) (*worker, *trap) {
 		giveWork()
 	}
 	var victim *worker
-	await(w.T, "a worker is in mid-request", func() error {
+	w.await("a worker is in mid-request", func() error {
 		id, writes := w.gateway.caught(t)
 		victim = w.workers[id]
 		return unless(len(writes) >= 2, "%d writes are held", len(writes))
@@ -80,12 +80,12 @@ func (w *world) freezeInMidRequest(giveWork func()) (thaw func()) {
 	changed := w.overtake(t)
 	return func() {
 		time.Sleep(lease - time.Since(since))
-		await(w.T, "the other worker has taken over", func() error { return w.compare(changed) })
+		w.await("the other worker has taken over", func() error { return w.compare(changed) })
 		w.gateway.open(t)
 		w.Logf("frozen for %.1f s with %d writes, which spoilt %d cards", time.Since(since).Seconds(), len(changed), len(w.wrong(changed)))
 		victim.thaw()
 		w.events.add(frozen)
-		await(w.T, "the stale writes are mended", func() error { return w.compare(changed) })
+		w.await("the stale writes are mended", func() error { return w.compare(changed) })
 	}
 }
 
@@ -104,7 +104,7 @@ func (w *world) rotateKey(a *account) {
 	w.fake.RevokeAPIKey(a.key)
 	w.awaitBlocked(a, "401")
 	w.publishKey(a, next)
-	await(w.T, "the new key has deleted a card", func() error {
+	w.await("the new key has deleted a card", func() error {
 		for _, r := range a.tenant.Requests() {
 			if r.Applied && r.Method == http.MethodDelete && r.Header.Get("Authorization") == "Bearer "+next {
 				return nil
@@ -115,7 +115,7 @@ func (w *world) rotateKey(a *account) {
 }
 
 func (w *world) awaitBlocked(a *account, status string) {
-	await(w.T, a.name+" is blocked by a "+status, func() error {
+	w.await(a.name+" is blocked by a "+status, func() error {
 		got, err := w.mirror.Status(w.Context(), a.name)
 		return errors.Join(err, unless(strings.Contains(got.Blocked, status), "its status is %+v", got))
 	})
@@ -138,7 +138,7 @@ func (w *world) restartPostgres() {
 }
 
 func (w *world) postgresStart() (at string) {
-	await(w.T, "PostgreSQL answers", func() error {
+	w.await("PostgreSQL answers", func() error {
 		return w.db.QueryRowContext(w.Context(), `SELECT pg_postmaster_start_time()::text`).Scan(&at)
 	})
 	return at
@@ -151,7 +151,7 @@ func (w *world) awaitProgress() {
 	for _, a := range w.accounts {
 		before[a] = len(a.tenant.Requests())
 	}
-	await(w.T, "every account is served", func() (err error) {
+	w.await("every account is served", func() (err error) {
 		for _, a := range w.accounts {
 			err = errors.Join(err, unless(len(a.tenant.Requests()) >= before[a]+requests, "%s is not", a.name))
 		}
@@ -161,7 +161,7 @@ func (w *world) awaitProgress() {
 
 // calmDown ends the random edits and faults, once there has been one of each kind.
 func (w *world) calmDown() {
-	await(w.T, "each random event has happened", func() error { return w.happened(randomEvents()...) })
+	w.await("each random event has happened", func() error { return w.happened(randomEvents()...) })
 	w.stopEditing()
 	w.gateway.calmDown()
 	for _, a := range w.accounts {

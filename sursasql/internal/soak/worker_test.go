@@ -13,6 +13,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -85,9 +86,10 @@ func (s settings) clientFor(_ context.Context, account string) (*sursa.Client, e
 
 // worker is this test binary, run again.
 type worker struct {
-	t   *testing.T
-	cmd *exec.Cmd
-	in  io.Closer
+	t     *testing.T
+	cmd   *exec.Cmd
+	in    io.Closer
+	ended atomic.Bool
 }
 
 // spawn returns once the worker is ready.
@@ -108,7 +110,12 @@ func spawn(t *testing.T, s settings, log *os.File) *worker {
 	expect.NoError(t, errors.Join(inErr, outErr, cmd.Start()))
 	_, err = out.Read(make([]byte, 1))
 	expect.NoError(t, err)
-	return &worker{t: t, cmd: cmd, in: in}
+	w := &worker{t: t, cmd: cmd, in: in}
+	go func() {
+		_, _ = io.Copy(io.Discard, out)
+		w.ended.Store(true)
+	}()
+	return w
 }
 
 func (w *worker) id() string { return strconv.Itoa(w.cmd.Process.Pid) }

@@ -31,6 +31,7 @@ const (
 type scale struct {
 	records        [3]int // of each account
 	lag, editEvery time.Duration
+	lateShare      float64 // of the writes
 }
 
 type account struct {
@@ -84,7 +85,7 @@ func newWorld(t *testing.T, s scale, onPostgres bool) *world {
 	}
 	w.gateway = &gateway{
 		fake: w.fake, accounts: w.accounts, records: w.records, events: w.events, random: random(3), stalled: map[string]bool{},
-		lateness: s.lag * 2 / 3, // the rest is for a busy machine
+		lateShare: s.lateShare, lateness: s.lag * 2 / 3, // the rest is for a busy machine
 	}
 	server.Config.Handler = w.gateway
 	server.Start()
@@ -149,13 +150,22 @@ func poll(ctx context.Context, check func() error) error {
 	}
 }
 
-func await(t *testing.T, what string, check func() error) {
-	t.Helper()
+// await ends the test if something does not happen, and at once if a worker has crashed.
+func (w *world) await(what string, check func() error) {
+	w.Helper()
 	start := time.Now()
-	if err := poll(t.Context(), check); err != nil {
-		t.Fatalf("waited in vain until %s: %v", what, err)
+	err := poll(w.Context(), func() error {
+		for _, running := range w.workers {
+			if running.ended.Load() {
+				w.Fatal("a worker has ended by itself")
+			}
+		}
+		return check()
+	})
+	if err != nil {
+		w.Fatalf("waited in vain until %s: %v", what, err)
 	}
-	t.Logf("%4.1f s until %s", time.Since(start).Seconds(), what)
+	w.Logf("%4.1f s until %s", time.Since(start).Seconds(), what)
 }
 
 // unless returns an error if ok is false.
