@@ -93,7 +93,7 @@ func (g *gateway) delays(r *http.Request) bool {
 			g.records.overtake(target)
 		}
 	}()
-	time.AfterFunc(g.lateness/2+time.Duration(g.random.Int64N(int64(g.lateness/2))), func() {
+	time.AfterFunc(g.lateness-time.Duration(g.random.Int64N(int64(g.lateness/4))), func() {
 		defer g.active.Add(-1)
 		g.land(r)
 		g.mu.Lock()

@@ -85,7 +85,7 @@ func newWorld(t *testing.T, s scale, onPostgres bool) *world {
 	}
 	w.gateway = &gateway{
 		fake: w.fake, accounts: w.accounts, records: w.records, events: w.events, random: random(3), stalled: map[string]bool{},
-		lateShare: s.lateShare, lateness: s.lag * 2 / 3, // the rest is for a busy machine
+		lateShare: s.lateShare, lateness: s.lag * 3 / 4, // the rest is for a busy machine
 	}
 	server.Config.Handler = w.gateway
 	server.Start()
