@@ -18,7 +18,7 @@ test: ## Test every module that users import. Needs only Go.
 	$(call each,$(PUBLIC),go test ./...)
 	@[ -n "$$DATABASE_URL" ] || echo "Left out: the PostgreSQL tests. Set DATABASE_URL, or run .ci/with-postgres make test."
 
-test-long: ## Test the outbox and the journal at full size, with workers that are killed and frozen. Takes minutes.
+test-long: ## Test the outbox, the journal and the mirror at full size, with workers that are killed and frozen. Takes minutes.
 	cd sursariver && OUTBOX_LONG=1 go test -count=1 ./...
 	cd sursasql && SURSA_LONG=1 go test -count=1 ./...
 

@@ -180,7 +180,8 @@ func (w *worker) round(ctx context.Context) error {
 func (w *worker) apply(t *turn, began time.Time) {
 	a := t.account
 	w.logChanges(a, t)
-	if t.health.blocked.until > a.health.blocked.until && !t.took {
+	// A late failure can move the end of a pause up to now, and so into a turn that starts the probe.
+	if t.health.blocked.until > a.health.blocked.until && !t.took && len(t.started) == 0 && t.listing == nil {
 		a.client = nil // the probe asks for a new one
 	}
 	a.health, a.sends, a.finished, a.signals, a.hasWork = t.health, t.sends, t.unstored, nil, false
