@@ -113,6 +113,21 @@ func TestStalledRunDoesNotEndTheJobUnderAnotherWorker(t *testing.T) {
 	})
 }
 
+func TestStalledRunDoesNotUndoALaterWriteOfItsSequence(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, _ string, db database) {
+		r := newRig(t, db, inSequence(upsert(t, "a", "old"), "", "s"), 0)
+		r.server.Inject(sursatest.Fault{Status: 503})
+		f := r.freeze("after a send")
+		r.run("completed")
+		r.id = must(r.idle().Insert(t.Context(), inSequence(upsert(t, "a", "new"), "", "s"), nil))(t).Job.ID
+		r.run("completed")
+
+		expect.Equal(t, "result of the stalled run", f.wake(), lost)
+		expect.Equal(t, "requests", len(r.server.Requests()), 3)
+		expect.Equal(t, "title", r.server.Cards()[0].Title, "new")
+	})
+}
+
 func TestRecordIsSavedInRiversSchema(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, address string, db database) {
 		r := newRig(t, db, card(t, "A"), 0)

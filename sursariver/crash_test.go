@@ -29,7 +29,7 @@ import (
 
 const jobs = 1000
 
-// TestWorkerProcess is the worker that the test below starts and kills. It prints each result.
+// TestWorkerProcess is the worker that other tests start and kill. It prints each result.
 func TestWorkerProcess(t *testing.T) {
 	address := os.Getenv("WORKER_DATABASE")
 	if address == "" {
@@ -37,7 +37,7 @@ func TestWorkerProcess(t *testing.T) {
 	}
 	client := must(sursa.NewClient(sursa.WithAPIKey("k"), sursa.WithBaseURL(os.Getenv("WORKER_API")),
 		sursa.WithHeader("X-Pid", strconv.Itoa(os.Getpid())), sursa.WithRetryPolicy(sursa.RetryPolicy{BaseDelay: 5 * time.Millisecond})))(t)
-	config := river.Config{JobTimeout: 5 * time.Second, RescueStuckJobsAfter: 6 * time.Second}
+	config := river.Config{ID: strconv.Itoa(os.Getpid()), JobTimeout: 5 * time.Second, RescueStuckJobsAfter: 6 * time.Second}
 	clientFor := func(_ context.Context, args sursariver.Args) (*sursa.Client, error) {
 		return client.With(sursa.WithAPIKey("key-of-" + args.Account))
 	}

@@ -14,8 +14,10 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/riverqueue/river"
 	"github.com/riverqueue/river/riverdriver"
+	"github.com/riverqueue/river/riverdriver/riverdatabasesql"
 	"github.com/riverqueue/river/riverdriver/riverpgxv5"
 	"github.com/riverqueue/river/riverdriver/riversqlite"
 	"github.com/riverqueue/river/rivermigrate"
@@ -49,6 +51,7 @@ type database interface {
 	insertInTx(t testing.TB, commit bool, jobs ...river.JobArgs)
 	newQueue(t testing.TB, config river.Config, s settings) queue
 	redrive(t testing.TB, id int64) (*rivertype.JobRow, error)
+	redriveFailed(t testing.TB) error
 	failed(t testing.TB) []*rivertype.JobRow
 	executor() riverdriver.Executor
 	spied(*spied) database
@@ -79,7 +82,11 @@ func openPool(t testing.TB, schema string) *pgxpool.Pool {
 
 func open(t testing.TB, address string) database {
 	if !strings.HasSuffix(address, ".db") {
-		return wrap(riverpgxv5.New(openPool(t, address)))
+		pool := openPool(t, address)
+		if os.Getenv("WORKER_DRIVER") == "database/sql" {
+			return wrap(riverdatabasesql.New(stdlib.OpenDBFromPool(pool)))
+		}
+		return wrap(riverpgxv5.New(pool))
 	}
 	db := must(sql.Open("sqlite", address+"?_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)&_pragma=synchronous(NORMAL)&_txlock=immediate"))(t)
 	db.SetMaxOpenConns(1)
@@ -130,6 +137,10 @@ func (d driven[TTx]) spied(seen *spied) database {
 
 func (d driven[TTx]) redrive(t testing.TB, id int64) (*rivertype.JobRow, error) {
 	return sursariver.Redrive(t.Context(), must(river.NewClient(d.driver, &river.Config{}))(t), id)
+}
+
+func (d driven[TTx]) redriveFailed(t testing.TB) error {
+	return redriveFailed(t.Context(), must(river.NewClient(d.driver, &river.Config{}))(t))
 }
 
 func (d driven[TTx]) failed(t testing.TB) (jobs []*rivertype.JobRow) {

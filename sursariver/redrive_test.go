@@ -1,9 +1,12 @@
 package sursariver_test
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"testing"
+
+	"github.com/riverqueue/river"
 
 	"github.com/sursa-go/sursa"
 	"github.com/sursa-go/sursa/internal/expect"
@@ -72,5 +75,37 @@ func TestOnlyRedriveGetsPastAReplayedRefusal(t *testing.T) {
 			r.run("completed")
 		}
 		expect.Equal(t, "cards", len(r.server.Cards()), 1)
+	})
+}
+
+// redriveFailed has the loop of docs/outbox.md.
+func redriveFailed[TTx any](ctx context.Context, queue *river.Client[TTx]) error {
+	for job, err := range sursariver.Failed(ctx, queue) {
+		if err != nil {
+			return err
+		}
+		if sursariver.StatusOf(job).Overtaken {
+			continue
+		}
+		if _, err := sursariver.Redrive(ctx, queue, job.ID); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func TestDocumentedLoopRedrivesOnlyTheNewestWriteOfASequence(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, _ string, db database) {
+		l := newLine(t, db, river.Config{}, nil)
+		l.server.SetCardLimit(0)
+		l.add("acme", "s", "1", river.InsertOpts{})
+		newest := l.add("acme", "s", "2", river.InsertOpts{})
+		defer l.start()()
+		l.await(newest, cancelled)
+
+		l.server.SetCardLimit(-1)
+		is(t, db.redriveFailed(t), nil)
+		l.await(newest+1, completed)
+		expect.Equal(t, "requests", l.titles(), "122")
 	})
 }

@@ -1,127 +1,104 @@
-// Command outbox keeps the articles of two accounts in sync with their cards in
-// Sursa. Each create, edit and delete is queued in the transaction that makes it.
+// Command outbox creates a card if, and only if, your own transaction commits.
+// The part to copy is outbox.go. To keep cards in step with records that are
+// edited and deleted, use the mirror in package sursasql.
 //
-// The files to copy are setup.go, articles.go and redrive.go. The rest is a demo
-// against the fake server, in which a reply is lost and one account's plan is
-// full. It uses a temporary SQLite file, or PostgreSQL if DATABASE_URL is set.
+// The demo uses a temporary SQLite file and a fake Sursa on loopback, which loses a reply.
 package main
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
+	"io"
 	"log"
 	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/riverqueue/river"
-	"github.com/riverqueue/river/rivertype"
+	"github.com/riverqueue/river/riverdriver/riversqlite"
+	_ "modernc.org/sqlite" // needs no cgo
 
 	"github.com/sursa-go/sursa"
 	"github.com/sursa-go/sursa/sursatest"
 )
 
 func main() {
-	if err := run(os.Getenv("DATABASE_URL")); err != nil {
+	if err := show(context.Background(), sursatest.New(), os.Stdout); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(url string) error {
-	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+func show(ctx context.Context, fake *sursatest.Fake, out io.Writer) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	name, remove, err := scratch(ctx, url)
+	dir, err := os.MkdirTemp("", "outbox")
 	if err != nil {
 		return err
 	}
-	defer remove()
-	db, driver, err := open(url, name)
+	defer func() { _ = os.RemoveAll(dir) }()
+	db, err := sql.Open("sqlite", filepath.Join(dir, "app.db")+"?_pragma=journal_mode(WAL)")
 	if err != nil {
 		return err
 	}
 	defer func() { _ = db.Close() }()
-	if err := migrate(ctx, db, driver); err != nil {
+	db.SetMaxOpenConns(1) // SQLite has one writer, and River would meet SQLITE_BUSY
+	if _, err := db.ExecContext(ctx, `CREATE TABLE tickets (id text PRIMARY KEY, answer text NOT NULL, card_id text)`); err != nil {
 		return err
 	}
 
-	fake := sursatest.New()
+	fake.Inject(sursatest.Fault{AfterApply: true})
 	server := httptest.NewServer(fake)
 	defer server.Close()
-	client, err := sursa.NewClient(sursa.WithAPIKey("replaced-for-each-account"), sursa.WithBaseURL(server.URL))
+	client, err := sursa.NewClient(sursa.WithAPIKey("any-key"), sursa.WithBaseURL(server.URL))
 	if err != nil {
 		return err
 	}
-	apiKeys := map[string]string{"acme": "key-1", "globex": "key-2"}
-	s := &store{db: db}
-	if s.queue, err = river.NewClient(driver, s.riverConfig(client, apiKeys)); err != nil {
-		return err
-	}
-	err = demo(ctx, s, fake.Tenant(apiKeys["acme"]), fake.Tenant(apiKeys["globex"]))
-	return errors.Join(err, s.queue.Stop(ctx))
-}
-
-func demo(ctx context.Context, s *store, acme, globex *sursatest.Fake) error {
-	acme.Inject(sursatest.Fault{AfterApply: true}) // a reply is lost
-	globex.SetCardLimit(0)                         // the plan is full
-	for n := range 50 {
-		if err := s.save(ctx, "acme", fmt.Sprint("faq-", n), fmt.Sprint("Question ", n), "An answer."); err != nil {
-			return err
-		}
-	}
-	err := errors.Join(
-		s.delete(ctx, "acme", "faq-7"), // before its card's ID is known
-		s.save(ctx, "globex", "shipping", "Shipping", "It takes a week."),
-		s.save(ctx, "globex", "refunds", "Refunds", "Ask within 14 days."),
-		s.save(ctx, "globex", "refunds", "Refunds", "Ask within 30 days."),
-		s.queue.Start(ctx),
-	)
+	queue, err := newQueue(ctx, db, riversqlite.New(db), client)
 	if err != nil {
 		return err
 	}
-	if err := showProgress(ctx, s, "acme", "globex"); err != nil {
+	if err := errors.Join(inTx(ctx, db, queue, "T-1", (*sql.Tx).Rollback), inTx(ctx, db, queue, "T-2", (*sql.Tx).Commit)); err != nil {
 		return err
 	}
+	_, _ = fmt.Fprintln(out, "Ticket T-1 is rolled back, and ticket T-2 is committed.")
 
-	fmt.Println("globex raises its plan.")
-	globex.SetCardLimit(-1)
-	if err := s.redriveFailed(ctx, log.New(os.Stdout, "", 0)); err != nil {
+	if err := deliver(ctx, queue); err != nil {
 		return err
 	}
-	if err := showProgress(ctx, s, "globex"); err != nil {
+	var cardID string
+	if err := db.QueryRowContext(ctx, `SELECT card_id FROM tickets WHERE id = 'T-2'`).Scan(&cardID); err != nil {
 		return err
 	}
-	fmt.Printf("acme holds %d cards, and globex holds %d cards.\n", len(acme.Cards()), len(globex.Cards()))
+	_, _ = fmt.Fprintf(out, "Ticket T-2 has %s. It took %d requests, since a reply was lost.\n", cardID, len(fake.Requests()))
+	_, _ = fmt.Fprintf(out, "The server holds %d card.\n", len(fake.Cards()))
 	return nil
 }
 
-// unfinished selects a job that has not ended.
-func unfinished() *river.JobListParams {
-	return river.NewJobListParams().First(1).States(rivertype.JobStateAvailable,
-		rivertype.JobStateRunning, rivertype.JobStateRetryable, rivertype.JobStateScheduled)
+// inTx resolves a ticket in a transaction, which it ends with a commit or a rollback.
+func inTx(ctx context.Context, db *sql.DB, queue *river.Client[*sql.Tx], ticket string, end func(*sql.Tx) error) error {
+	tx, err := db.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	if err := resolve(ctx, tx, queue, ticket, "How long does a refund take?", "Up to 14 days."); err != nil {
+		return errors.Join(err, tx.Rollback())
+	}
+	return end(tx)
 }
 
-// showProgress prints each account's progress when it changes, until all jobs have ended.
-func showProgress(ctx context.Context, s *store, accounts ...string) error {
-	shown := map[string]string{}
-	for {
-		left, err := s.queue.JobList(ctx, unfinished()) // fails once ctx has ended
-		if err != nil {
-			return err
-		}
-		for _, account := range accounts {
-			done, total, err := s.progress(ctx, account)
-			if err != nil {
-				return err
-			}
-			if line := fmt.Sprintf("%s: %d of %d articles have a card", account, done, total); line != shown[account] {
-				fmt.Println(line)
-				shown[account] = line
-			}
-		}
-		if len(left.Jobs) == 0 {
-			return nil
-		}
-		time.Sleep(200 * time.Millisecond)
+// deliver runs the queue until a job is completed. A service would start it once, and leave it running.
+func deliver(ctx context.Context, queue *river.Client[*sql.Tx]) error {
+	completed, unsubscribe := queue.Subscribe(river.EventKindJobCompleted)
+	defer unsubscribe()
+	if err := queue.Start(ctx); err != nil {
+		return err
 	}
+	select {
+	case <-completed:
+	case <-ctx.Done():
+	}
+	return queue.Stop(ctx)
 }

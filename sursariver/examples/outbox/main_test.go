@@ -1,29 +1,31 @@
 package main
 
 import (
-	"os/exec"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/sursa-go/sursa/internal/expect"
+	"github.com/sursa-go/sursa/sursatest"
 )
 
-func TestExampleRuns(t *testing.T) {
-	for name, env := range map[string][]string{"on SQLite": {"DATABASE_URL="}, "on DATABASE_URL, if it is set": nil} {
-		cmd := exec.CommandContext(t.Context(), "go", "run", ".")
-		cmd.Env = append(cmd.Environ(), env...)
-		out, err := cmd.CombinedOutput()
-		if err != nil {
-			t.Fatalf("%s: %v\n%s", name, err, out)
-		}
-		for _, want := range []string{
-			"globex: 0 of 2 articles have a card",
-			"acme: 49 of 49 articles have a card",
-			"refunds: version 1 is overtaken",
-			"refunds: version 2 is redriven",
-			"acme holds 49 cards, and globex holds 2 cards",
-		} {
-			if !strings.Contains(string(out), want) {
-				t.Errorf("%s: the output lacks %q:\n%s", name, want, out)
-			}
-		}
+func TestOnlyTheCommittedTicketGetsACard(t *testing.T) {
+	fake, out := sursatest.New(), new(strings.Builder)
+	if err := show(t.Context(), fake, out); err != nil {
+		t.Fatalf("%v\n%s", err, out)
 	}
+	expect.Equal(t, "output", out.String(), `Ticket T-1 is rolled back, and ticket T-2 is committed.
+Ticket T-2 has card_000000001. It took 2 requests, since a reply was lost.
+The server holds 1 card.
+`)
+	requests := fake.Requests()
+	expect.Equal(t, "the first request ran", requests[0].Applied, true)
+	expect.Equal(t, "the second got the saved reply", requests[1].Replayed, true)
+}
+
+func TestRiverNeverDeletesAFailedJob(t *testing.T) {
+	const forever = time.Duration(-1)
+	config := riverConfig(nil)
+	expect.Equal(t, "cancelled jobs are kept", config.CancelledJobRetentionPeriod, forever)
+	expect.Equal(t, "discarded jobs are kept", config.DiscardedJobRetentionPeriod, forever)
 }
