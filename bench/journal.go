@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log"
 	"math/rand/v2"
-	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -21,13 +19,7 @@ func journal(ctx context.Context) (table, error) {
 		"Database", "Goroutines", "Journal", "DBOS", "Floor",
 		"Journal ÷ DBOS", "Journal ÷ floor", "Time with a million entries ÷ with none",
 	}}
-	databases := []durable.Database{{Name: "SQLite"}}
-	if address := os.Getenv("DATABASE_URL"); address != "" {
-		databases = append(databases, durable.Database{Name: "PostgreSQL", URL: address})
-	} else {
-		log.Print("PostgreSQL is left out, since DATABASE_URL is not set")
-	}
-	for _, database := range databases {
+	for _, database := range durable.Databases() {
 		more, err := journalRows(ctx, database)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", database.Name, err)

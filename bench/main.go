@@ -1,6 +1,6 @@
 // Command bench compares this SDK with its peers, in memory and on loopback, and
 // prints Markdown tables. Its arguments choose among overhead, concurrency, bulk,
-// burst, overload, outage, faults, size and journal. With none it runs them all.
+// burst, overload, outage, faults, size, journal and mirror. With none it runs them all.
 package main
 
 import (
@@ -62,6 +62,7 @@ func main() {
 	sections := []section{
 		{"overhead", overhead}, {"concurrency", concurrency}, {"bulk", bulk().compare}, {"burst", burst().compare},
 		{"overload", overload().compare}, {"outage", outage().compare}, {"faults", faults}, {"size", size}, {"journal", journal},
+		{"mirror", mirror},
 	}
 	for _, name := range os.Args[1:] {
 		if !slices.ContainsFunc(sections, func(s section) bool { return s.name == name }) {

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"database/sql"
 	"errors"
+	"log"
 	"os"
 	"path/filepath"
 	"strings"
@@ -18,8 +19,27 @@ import (
 // Database is PostgreSQL at a URL, or SQLite if that is empty.
 type Database struct{ Name, URL string }
 
+// Databases returns SQLite, and the PostgreSQL at DATABASE_URL.
+func Databases() []Database {
+	databases := []Database{{Name: "SQLite"}}
+	if address := os.Getenv("DATABASE_URL"); address != "" {
+		return append(databases, Database{Name: "PostgreSQL", URL: address})
+	}
+	log.Print("PostgreSQL is left out, since DATABASE_URL is not set")
+	return databases
+}
+
 // connections is the size of each contender's pool on PostgreSQL.
 const connections = 20
+
+// Empty returns a new file or schema that syncs each commit, and a function that removes it.
+func (d Database) Empty(ctx context.Context) (db *sql.DB, remove func() error, err error) {
+	f := &Field{url: d.URL}
+	if db, _, err = f.empty(ctx); err != nil {
+		return nil, nil, errors.Join(err, f.Close())
+	}
+	return db, f.Close, nil
+}
 
 // empty returns a new file or schema, which Close removes.
 func (f *Field) empty(ctx context.Context) (db *sql.DB, schema string, err error) {
