@@ -2,10 +2,10 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"sync"
 	"time"
-
-	"github.com/riverqueue/river"
 
 	"github.com/sursa-go/sursa/bench/durable"
 	"github.com/sursa-go/sursa/bench/mirroring"
@@ -21,9 +21,14 @@ func mirror(ctx context.Context) (table, error) {
 	if err != nil {
 		return nil, err
 	}
+	databases := durable.Databases()
+	outboxes, err := byOutboxes(ctx, databases, firstImport)
+	if err != nil {
+		return nil, err
+	}
 	rows := table{{"Measure"}}
-	for _, database := range durable.Databases() {
-		speed, err := mirrorSpeed(ctx, database, firstImport, loop)
+	for column, database := range databases {
+		speed, err := mirrorSpeed(ctx, database, firstImport, loop, outboxes[column])
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", database.Name, err)
 		}
@@ -42,7 +47,18 @@ func mirror(ctx context.Context) (table, error) {
 	return rows, nil
 }
 
-func mirrorSpeed(ctx context.Context, database durable.Database, load mirroring.Load, loop mirroring.Cost) ([]cell, error) {
+// byOutboxes runs on all the databases at once. That saves a minute, which each spends waiting for River's next fetch.
+func byOutboxes(ctx context.Context, databases []durable.Database, load mirroring.Load) ([]mirroring.Cost, error) {
+	costs, errs := make([]mirroring.Cost, len(databases)), make([]error, len(databases))
+	var wg sync.WaitGroup
+	for i, database := range databases {
+		wg.Go(func() { costs[i], errs[i] = load.ByOutbox(ctx, database) })
+	}
+	wg.Wait()
+	return costs, errors.Join(errs...)
+}
+
+func mirrorSpeed(ctx context.Context, database durable.Database, load mirroring.Load, loop, outbox mirroring.Cost) ([]cell, error) {
 	ours, err := load.ByMirror(ctx, database)
 	if err != nil {
 		return nil, err
@@ -50,23 +66,12 @@ func mirrorSpeed(ctx context.Context, database durable.Database, load mirroring.
 	seconds := func(c mirroring.Cost) string {
 		return fmt.Sprintf("%.2f (%.1f s)", c.Wall.Seconds()/ours.Wall.Seconds(), c.Wall.Seconds())
 	}
-	cells := []cell{{"Import: mirror", seconds(ours)}, {"Import: bare loop", seconds(loop)}}
-	for _, outbox := range []struct {
-		label    string
-		settings mirroring.Outbox
-	}{
-		{"Import: outbox", mirroring.Outbox{Workers: 10, FetchCooldown: river.FetchCooldownDefault, FetchPollInterval: 200 * time.Millisecond}},
-		{"Import: outbox, tuned", mirroring.Outbox{Workers: 16, FetchCooldown: time.Millisecond, FetchPollInterval: 2 * time.Millisecond}},
-	} {
-		cost, err := load.ByOutbox(ctx, database, outbox.settings)
-		if err != nil {
-			return nil, err
-		}
-		cells = append(cells, cell{outbox.label, seconds(cost)})
-	}
-	load.Records = 20
+	load.Records = 10
 	requests, err := load.RequestsForEdits(ctx, database, 10)
-	return append(cells, cell{"Requests for ten edits", fmt.Sprintf("%.2f", requests)}), err
+	return []cell{
+		{"Import: mirror", seconds(ours)}, {"Import: outbox", seconds(outbox)}, {"Import: bare loop", seconds(loop)},
+		{"Requests for ten edits", fmt.Sprintf("%.1f", requests)},
+	}, err
 }
 
 // mirrorGrowth gives the processor time and the wall time for each record, and the live heap.
@@ -74,7 +79,7 @@ func mirrorGrowth(ctx context.Context, database durable.Database) (cells []cell,
 	for _, size := range []struct {
 		label                   string
 		records, accounts, runs int
-	}{{"5,000 records", 5000, 1, 3}, {"100,000 records", 100_000, 1, 1}, {"10,000 accounts of 10 records", 100_000, 10_000, 1}} {
+	}{{"5,000 records", 5000, 1, 3}, {"100,000 records", 100_000, 1, 1}, {"10,000 accounts, one record each", 10_000, 10_000, 1}} {
 		load := mirroring.Load{Records: size.records, Accounts: size.accounts, Text: markdown(200)}
 		costs := make([]mirroring.Cost, size.runs)
 		for i := range costs {

@@ -40,21 +40,15 @@ func (l Load) ByLoop(ctx context.Context, goroutines int) (Cost, error) {
 	})
 }
 
-// Outbox is the settings of River that decide how fast it works.
-type Outbox struct {
-	Workers                          int
-	FetchCooldown, FetchPollInterval time.Duration
-}
-
 // These are in docs/outbox.md.
 const indexes = `
 CREATE INDEX river_job_sursa_sequence ON river_job ((args ->> 'sequence'), id) WHERE finalized_at IS NULL;
 CREATE INDEX river_job_sursa_failed ON river_job ((args ->> 'sequence'), id) WHERE state IN ('cancelled', 'discarded');`
 
 // ByOutbox queues an upsert of every record, each in a sequence of its own, and then starts River.
-func (l Load) ByOutbox(ctx context.Context, database durable.Database, settings Outbox) (cost Cost, err error) {
+func (l Load) ByOutbox(ctx context.Context, database durable.Database) (cost Cost, err error) {
 	err = l.try(ctx, database, func(ctx context.Context, t trial) error {
-		queue, err := t.newQueue(ctx, settings)
+		queue, err := t.newQueue(ctx)
 		if err != nil {
 			return err
 		}
@@ -78,7 +72,8 @@ func (l Load) ByOutbox(ctx context.Context, database durable.Database, settings 
 	return cost, err
 }
 
-func (t trial) newQueue(ctx context.Context, settings Outbox) (*river.Client[*sql.Tx], error) {
+// newQueue has the settings of docs/outbox.md.
+func (t trial) newQueue(ctx context.Context) (*river.Client[*sql.Tx], error) {
 	var driver riverdriver.Driver[*sql.Tx] = riverdatabasesql.New(t.db)
 	if t.isSQLite {
 		t.db.SetMaxOpenConns(1)
@@ -99,7 +94,7 @@ func (t trial) newQueue(ctx context.Context, settings Outbox) (*river.Client[*sq
 	river.AddWorker(workers, &sursariver.Worker[*sql.Tx]{Client: t.client})
 	return river.NewClient(driver, &river.Config{
 		Workers: workers, Logger: quiet,
-		Queues:        map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: settings.Workers}},
-		FetchCooldown: settings.FetchCooldown, FetchPollInterval: settings.FetchPollInterval,
+		Queues:            map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: 10}},
+		FetchPollInterval: 200 * time.Millisecond,
 	})
 }
