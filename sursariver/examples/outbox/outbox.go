@@ -26,7 +26,7 @@ func newQueue(ctx context.Context, db *sql.DB, driver riverdriver.Driver[*sql.Tx
 		Client: client,
 		OnResult: func(ctx context.Context, r sursariver.Result) error {
 			if r.Err != nil {
-				return nil // sursariver.Failed lists the job
+				return nil //nolint:nilerr // the job has ended, and sursariver.Failed lists it
 			}
 			_, err := db.ExecContext(ctx, `UPDATE tickets SET card_id = $1 WHERE id = $2`, r.ObjectID, r.Args.Ref)
 			return err
