@@ -30,6 +30,7 @@ type account struct {
 	finished   []*send
 	signals    []signal // from ClientFor and from listings
 	hasWork    bool     // a record may be due
+	isDrained  bool     // the last claim started all that was due
 	isFetching bool
 	isListing  bool
 }

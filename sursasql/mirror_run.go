@@ -77,12 +77,14 @@ func (w *worker) persist(ctx context.Context, try func(context.Context) error) {
 
 // await waits until there may be something to do, and takes in every event that is ready.
 func (w *worker) await(ctx context.Context, ticks <-chan time.Time) (isTick bool) {
-	select {
-	case event := <-w.events:
-		event()
-	case <-ticks:
-		isTick = true
-	case <-ctx.Done():
+	if !w.canAdmit() { // a round can end every account, and then no event would come
+		select {
+		case event := <-w.events:
+			event()
+		case <-ticks:
+			isTick = true
+		case <-ctx.Done():
+		}
 	}
 	for {
 		select {
@@ -104,18 +106,26 @@ func (w *worker) report(event func()) {
 	}
 }
 
-// discover looks for accounts with records that are due. It only reads.
-func (w *worker) discover(ctx context.Context, isTick bool) error {
+// room is how many more accounts may start.
+func (w *worker) room() int {
 	room := startsPerTurn
 	for _, a := range w.accounts {
 		if time.Since(a.startedAt) < turnTime {
 			room--
 		}
 	}
-	room = min(room, maxAccounts-len(w.accounts))
-	if !isTick && (!w.crowded || room < startsPerTurn/4) {
+	return min(room, maxAccounts-len(w.accounts))
+}
+
+// canAdmit reports whether accounts are waiting, and enough of them can start to be worth a query.
+func (w *worker) canAdmit() bool { return w.crowded && w.room() >= startsPerTurn/4 }
+
+// discover looks for accounts with records that are due. It only reads.
+func (w *worker) discover(ctx context.Context, isTick bool) error {
+	if !isTick && !w.canAdmit() {
 		return nil
 	}
+	room := w.room()
 	limit := 4 * max(room, startsPerTurn/4)
 	dbCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), dbTimeout)
 	defer cancel()
@@ -189,7 +199,7 @@ func (w *worker) apply(t *turn, began time.Time) {
 		a.renew(began)
 	}
 	if t.claims {
-		a.claimedAt = began
+		a.claimedAt, a.isDrained = began, t.drained
 	}
 	if a.checkLease(); t.ended {
 		a.end()

@@ -214,12 +214,15 @@ func (t *mirrorTables) backlogs(ctx context.Context, after string, limit int) ([
 	const isFree = `COALESCE(a.lease_until, 0) <= now`
 	const hasDue = `EXISTS (SELECT 1 FROM sursa_mirror_records r WHERE r.account = b.account AND r.queue %s AND r.due <= now
 		AND (r.sending_id = 0 OR ` + isFree + `))`
+	// Given a plain join, PostgreSQL reads every account.
+	account := t.db.Pick(`LATERAL (SELECT * FROM sursa_mirror_accounts WHERE account = b.account LIMIT 1) a ON TRUE`,
+		`sursa_mirror_accounts a ON a.account = b.account`)
 	query := `WITH RECURSIVE clock (now) AS (SELECT ` + t.db.Now(`$1`) + `), b (account, n) AS (
 			SELECT ` + fmt.Sprintf(next, `$2`) + `, 1
 			UNION ALL SELECT ` + fmt.Sprintf(next, `b.account`) + `, n + 1 FROM b WHERE b.account IS NOT NULL AND n < $3)
 		SELECT b.account, ` + isFree + `, COALESCE(a.blocked_until, 0) <= now
 			AND (` + fmt.Sprintf(hasDue, `IN (1, 3, 4)`) + ` OR COALESCE(a.full_until, 0) <= now AND ` + fmt.Sprintf(hasDue, `= 2`) + `)
-		FROM b CROSS JOIN clock LEFT JOIN sursa_mirror_accounts a ON a.account = b.account
+		FROM b CROSS JOIN clock LEFT JOIN ` + account + `
 		WHERE b.account IS NOT NULL ORDER BY n`
 	return collect(ctx, t.db, func(b *backlog) []any { return []any{&b.account, &b.isFree, &b.isDue} }, query, time.Now().UnixNano(), after, limit)
 }

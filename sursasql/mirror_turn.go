@@ -22,6 +22,7 @@ type turn struct {
 	started              []*send
 	listing              *signal
 	took, renewed, ended bool
+	drained              bool
 }
 
 // plan returns nil if an account needs nothing of the database.
@@ -31,7 +32,9 @@ func (w *worker) plan(a *account) *turn {
 	hasNews := len(a.finished) > 0 || len(a.signals) > 0
 	// While others wait, an account that has had its turn lets its sends end, unless one of them hangs.
 	yields := w.crowded && a.hasLease() && time.Since(a.startedAt) >= turnTime && time.Since(a.claimedAt) < turnTime
-	t.claims = a.client != nil && !a.isEnding() && !yields && (hasNews || a.hasWork && t.room() > 0)
+	// After a claim that left nothing, discover says when there is more.
+	mayHaveMore := !a.isDrained || a.hasWork || len(a.signals) > 0
+	t.claims = a.client != nil && !a.isEnding() && !yields && (hasNews && mayHaveMore || a.hasWork && t.room() > 0)
 	isIdle := !a.isBusy() && (!a.isFetching || a.isEnding())
 	mustRenew := a.hasLease() && !a.isEnding() && time.Since(a.renewedAt) >= renewEvery
 	if !hasNews && !t.claims && !isIdle && !mustRenew {
@@ -142,6 +145,7 @@ func (t *turn) claim(ctx context.Context, tx mirrorTx) error {
 		}
 	}
 	rows, err := tx.due(ctx, t.account.name, demands)
+	t.drained = len(rows) < t.room() && t.listing == nil && !t.account.isListing && !isBlocked && !t.health.planFull.isOn()
 	slices.SortStableFunc(rows, func(a, b row) int {
 		if isBlocked && a.failures != b.failures {
 			return cmp.Compare(a.failures, b.failures)

@@ -16,7 +16,7 @@ const dbTimeout = 5 * time.Second
 
 // mirrorTx is a transaction of the mirror's own.
 type mirrorTx struct {
-	*sql.Tx
+	database.Tx
 	db  database.DB
 	now instant
 }
@@ -27,7 +27,7 @@ func (t *mirrorTables) inTx(ctx context.Context, f func(context.Context, mirrorT
 	defer cancel()
 	return explain(ctx, t.write(ctx, func() error {
 		return t.db.InTx(ctx, func(plain *sql.Tx) error {
-			tx := mirrorTx{Tx: plain, db: t.db}
+			tx := mirrorTx{Tx: t.db.Reusing(plain), db: t.db}
 			if err := tx.begin(ctx); err != nil {
 				return err
 			}
