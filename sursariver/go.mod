@@ -13,7 +13,7 @@ require (
 	github.com/riverqueue/river/riverdriver/riverpgxv5 v0.51.2
 	github.com/riverqueue/river/riverdriver/riversqlite v0.51.2
 	github.com/riverqueue/river/rivertype v0.51.2
-	github.com/sursa-go/sursa v0.0.0-20261230045115-52511b84e7c4
+	github.com/sursa-go/sursa v0.0.0-20261230052321-92dd956f31d5
 	modernc.org/sqlite v1.63.0
 )
 
