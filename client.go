@@ -20,8 +20,6 @@ import (
 	"github.com/sursa-go/sursa/internal/payload"
 	"github.com/sursa-go/sursa/internal/routes"
 	"github.com/sursa-go/sursa/internal/transport"
-	"github.com/sursa-go/sursa/internal/watch"
-	"github.com/sursa-go/sursa/internal/write"
 )
 
 // Client calls the API. Make one with [NewClient] and share it. It is safe for
@@ -264,7 +262,6 @@ type clientRequest struct {
 	check     func(body []byte) error // says what the decoded reply lacks
 	weakCheck bool                    // a gateway's reply could pass it
 	ownType   bool                    // out is one of the SDK's types, so its cost in memory is known
-	watch     *watch.Body             // of the outbox
 }
 
 func (q *clientRequest) fill(_ context.Context, r *request) error {
@@ -276,9 +273,6 @@ func (q *clientRequest) fill(_ context.Context, r *request) error {
 	}
 	if check := r.config.check; check != nil {
 		q.addCheck(check)
-	}
-	if q.watch, _ = q.in.(*watch.Body); q.watch != nil {
-		q.in = q.watch.Body
 	}
 	return cmp.Or(q.setURL(r), q.setBody(r), jsonbody.CheckTarget(q.out), checkMethod(q.op.Method))
 }
@@ -336,30 +330,9 @@ func (q *clientRequest) header(r *request, key headers.Field) http.Header {
 	return headers.Merge(nil, usual[:], r.credential.Headers(), r.config.headers, []headers.Field{key})
 }
 
-func (q *clientRequest) holder(_ context.Context, r *request) holder {
+func (*clientRequest) holder(_ context.Context, r *request) holder {
 	if r.config.once != nil {
 		return newNamedRecord(&r.config)
 	}
-	if q.watch != nil {
-		return watched{&r.config.given, q.watch}
-	}
 	return &r.config.given
 }
-
-// watched lets the outbox stop a send, and see how the call ended.
-type watched struct {
-	holder
-	watch *watch.Body
-}
-
-func (w watched) confirm(ctx context.Context, record *write.Record) error {
-	if err := w.holder.confirm(ctx, record); err != nil {
-		return err
-	}
-	if err := w.watch.MaySend(ctx); err != nil {
-		return cause.Temporary(err)
-	}
-	return nil
-}
-
-func (w watched) close(_ context.Context, res *result) { w.watch.Ledger = res.record.Ledger }

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+
 	"github.com/sursa-go/sursa"
 	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/internal/testkit"

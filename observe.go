@@ -34,6 +34,9 @@ type Attempt struct {
 	RequestID      string
 	Replayed       bool
 	WillRetry      bool
+	// MayBeRunning is true if the request left, and then got no reply or a gateway's timeout or
+	// 5xx. The server may still act on it, even after a retry has succeeded.
+	MayBeRunning bool
 
 	Start    time.Time
 	Duration time.Duration

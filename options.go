@@ -283,6 +283,19 @@ func WithReceiptHook(save func(context.Context, Receipt) error) CallOption {
 	})
 }
 
+// WithSendHook calls check just before each attempt is sent, after any wait. Use it to stop a call
+// that may no longer send, as when your process has lost a lock. If check fails, the call ends
+// with an error that wraps check's, and is retryable if a resend would be safe.
+func WithSendHook(check func(context.Context) error) CallOption {
+	return callOption(func(c *callConfig) error {
+		if check == nil {
+			return errors.New("the send hook is nil: pass a function to WithSendHook, or leave the option out")
+		}
+		c.sendHooks = append(c.sendHooks, check)
+		return nil
+	})
+}
+
 // WithCheck runs check after a 2xx has been decoded into the out of [Client.Do]. If it returns
 // an error, the reply lacks the value that the call needs, as when a typed method finds
 // no "id". The call's error then wraps check's and [ErrUnexpectedResponse].
@@ -334,6 +347,7 @@ type clientConfig struct {
 
 type callConfig struct {
 	settings
+	sendHooks    []func(context.Context) error
 	operation    string
 	given        givenRecord
 	responseInto *Response

@@ -82,6 +82,10 @@ func effects(w *witness) map[string]effect {
 			w.note("hook ran")
 			return nil
 		}), "hook ran"},
+		"WithSendHook": {sursa.WithSendHook(func(context.Context) error {
+			w.note("hook ran")
+			return nil
+		}), "hook ran"},
 		"WithIdempotencyKey": {sursa.WithIdempotencyKey("mine"), `Key:\[mine`},
 		"WithReceipt":        {sursa.WithReceipt(sursa.Receipt{Key: "mine"}), `Key:\[mine`},
 		"WithResponseInto":   {sursa.WithResponseInto(&w.resp), "status into 503"},

@@ -19,6 +19,8 @@ import (
 // something about keys: for an API that has none, start from protocols.NoKeys.
 // The functions may be called concurrently.
 type Protocol struct {
+	// Name says which API this is, for code that knows its routes, as the outbox knows Sursa's. It may be empty.
+	Name string
 	// BaseURL is the API's address, unless BaseURLEnv or [WithBaseURL] gives
 	// another.
 	BaseURL string

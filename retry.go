@@ -149,7 +149,7 @@ func (c *call) admit(ctx context.Context) pace.Answer {
 	}
 	var forbidden error
 	if answer == pace.Send && ctx.Err() == nil {
-		forbidden = c.holder.confirm(ctx, &c.record)
+		forbidden = c.confirm(ctx)
 	}
 	switch {
 	case forbidden != nil:
@@ -165,6 +165,16 @@ func (c *call) admit(ctx context.Context) pace.Answer {
 		return answer
 	}
 	return pace.Cancelled
+}
+
+// confirm asks the caller's hooks, and last the holder, whether the attempt may still be sent.
+func (c *call) confirm(ctx context.Context) error {
+	for _, check := range c.req.config.sendHooks {
+		if err := check(ctx); err != nil {
+			return cause.Temporary(err)
+		}
+	}
+	return c.holder.confirm(ctx, &c.record)
 }
 
 func (c *call) awaitTurn(ctx context.Context) pace.Answer {
@@ -232,7 +242,9 @@ func (c *call) exchange(req *http.Request) (finding, judge.Verdict) {
 	if c.reply.http != nil {
 		c.req.engine.staleness.Note(send, c.reply.http)
 	}
-	verdict := judge.Judge(c.facts(found))
+	facts := c.facts(found)
+	verdict := judge.Judge(facts)
+	c.attempt.MayBeRunning = facts.MayBeRunning()
 	if report := c.forPacer(found, verdict); c.endTurn(req.Context(), report) {
 		found.apiErr.RetryAfter = report.Reset
 	}

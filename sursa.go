@@ -27,6 +27,7 @@ const (
 // [NewTransport].
 func DefaultProtocol() Protocol {
 	return Protocol{ //nolint:gosec // APIKeyEnv names a variable, and is no credential
+		Name:         "Sursa",
 		BaseURL:      "https://api.sursa.com",
 		APIKeyEnv:    "SURSA_API_KEY",
 		BaseURLEnv:   "SURSA_BASE_URL",

@@ -7,7 +7,7 @@
 // [Worker] then sends the write, and uses that key and body however often it
 // has to try.
 //
-// Jobs are sent in any order, unless they share a Sequence. [StatusOf] says
+// Jobs are sent in any order, unless they share a Sequence, as those of one card do. [StatusOf] says
 // what has happened to a job. [Failed] lists those that have failed, and
 // [Redrive] queues one again.
 //
@@ -15,16 +15,19 @@
 package sursariver
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/riverqueue/river"
 
 	"github.com/sursa-go/sursa"
-	"github.com/sursa-go/sursa/internal/queued"
 )
 
 const (
@@ -54,7 +57,8 @@ type Args struct {
 	Account string `json:"account,omitempty"`
 	// Sequence puts the job in order. Jobs with the same Account and Sequence are sent
 	// one at a time, in the order of their IDs. That order is certain only between jobs
-	// whose inserting transactions did not overlap.
+	// whose inserting transactions did not overlap. A River hook that rewrites the stored
+	// args must leave "account" and "sequence" as they are, or the job fails unsent.
 	Sequence string `json:"sequence,omitempty"`
 }
 
@@ -70,13 +74,10 @@ func NewArgs(ref, method, path string, in any) (Args, error) {
 		return Args{}, err
 	case !slices.Contains([]string{http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete}, method):
 		return Args{}, invalid("the method is %q: use POST, PUT, PATCH or DELETE", method)
-	case !strings.HasPrefix(path, "/") || strings.ContainsFunc(path, func(r rune) bool { return r <= ' ' || r > '~' || r == '#' }):
-		return Args{}, invalid(`the path is %q: start it with "/", and pass each ID in it through url.PathEscape`, path)
+	case !isPath(path):
+		return Args{}, invalid(`the path is %q: start it with "/", and pass each ID in it through url.PathEscape; no ID may be empty, "." or ".."`, path)
 	case !isStorable(ref):
 		return Args{}, invalid("the ref is %q, which a database cannot store: use UTF-8 with no NUL", ref)
-	}
-	if err := queued.CheckPath(path); err != nil {
-		return Args{}, invalid("%q cannot be sent, since %v", path, err)
 	}
 	args := Args{Ref: ref, Method: method, Path: path, Key: sursa.NewIdempotencyKey(), Body: body.Data}
 	if args.ContentType = body.ContentType; body.ContentType == jsonType {
@@ -94,8 +95,13 @@ func (a Args) body() sursa.RawBody {
 	return sursa.RawBody{ContentType: cmp.Or(a.ContentType, jsonType), Data: a.Body}
 }
 
-func (a Args) write() queued.Write {
-	return queued.Write{Method: a.Method, Path: a.Path, Body: a.body()}
+// isPath catches, while the caller can still be told, a path that no client would send.
+func isPath(path string) bool {
+	route, _, _ := strings.Cut(path, "?")
+	u, err := url.ParseRequestURI(route)
+	return err == nil && u.EscapedPath() == route && strings.HasPrefix(route, "/") && !strings.Contains(route, "//") &&
+		!slices.ContainsFunc(strings.Split(strings.ReplaceAll(strings.ToLower(route), "%2e", "."), "/"), func(s string) bool { return s == "." || s == ".." }) &&
+		!strings.ContainsFunc(path, func(r rune) bool { return r <= ' ' || r > '~' || r == '#' })
 }
 
 // route is the path without its query.
@@ -111,6 +117,48 @@ func (Args) Kind() string { return kind }
 // last about two days, so an outage does not end a job before its idempotency
 // key has expired.
 func (Args) InsertOpts() river.InsertOpts { return river.InsertOpts{MaxAttempts: maxRuns} }
+
+// plainArgs is Args without its methods.
+type plainArgs Args
+
+// maxNameLength keeps a sequence's name within what PostgreSQL can index.
+const maxNameLength = 1000
+
+// MarshalJSON returns the form in which River stores a job. It refuses an Account or
+// a Sequence that a database could not hold, with an error that matches [sursa.ErrInvalidArgument].
+func (a Args) MarshalJSON() ([]byte, error) {
+	if err := cmp.Or(checkName("Account", a.Account), checkName("Sequence", a.Sequence), checkName("ContentType", a.ContentType)); err != nil {
+		return nil, err
+	}
+	return json.Marshal(plainArgs(a))
+}
+
+func checkName(field, value string) error {
+	if !isStorable(value) || len(value) > maxNameLength {
+		return invalid("the %s is %.40q, which a database cannot store: use up to %d bytes of UTF-8, with no NUL", field, value, maxNameLength)
+	}
+	return nil
+}
+
+func isStorable(text string) bool { return utf8.ValidString(text) && !strings.Contains(text, "\x00") }
+
+// UnmarshalJSON reads a job as any release has stored it. Some stored the body inside an object.
+func (a *Args) UnmarshalJSON(data []byte) error {
+	stored := struct {
+		*plainArgs
+		Body json.RawMessage `json:"body"`
+	}{plainArgs: (*plainArgs)(a)}
+	if err := json.Unmarshal(data, &stored); err != nil || stored.Body == nil {
+		return err
+	}
+	if !bytes.HasPrefix(stored.Body, []byte("{")) {
+		return json.Unmarshal(stored.Body, &a.Body)
+	}
+	var body struct{ Base64 []byte }
+	err := json.Unmarshal(stored.Body, &body)
+	a.Body = body.Base64
+	return err
+}
 
 func invalid(format string, args ...any) error {
 	return fmt.Errorf("sursariver: %w: %s", sursa.ErrInvalidArgument, fmt.Sprintf(format, args...))

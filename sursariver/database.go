@@ -2,30 +2,62 @@ package sursariver
 
 import (
 	"context"
-	"database/sql"
 	"errors"
-	"strings"
+	"fmt"
 	"time"
 
 	"github.com/riverqueue/river"
+	"github.com/riverqueue/river/riverdriver"
 	"github.com/riverqueue/river/rivertype"
 )
 
-func jobTable[TTx any](queue *river.Client[TTx]) string {
-	if schema := queue.Schema(); schema != "" {
-		return `"` + strings.ReplaceAll(schema, `"`, `""`) + `".river_job`
+// River does not promise that Driver stays as it is. It is used only to begin a transaction and to send a notice, for which nothing else serves.
+
+const useAClient = "in a test, start a river.Client, since the worker commits on its own and so cannot run under rivertest.NewWorker"
+
+// inTx runs f in a transaction, and commits that unless f fails.
+func inTx[TTx any](ctx context.Context, queue *river.Client[TTx], f func(TTx) error) error {
+	driver := queue.Driver()
+	if !driver.PoolIsSet() {
+		return errors.New("the River client has no database pool: " + useAClient)
 	}
-	return "river_job"
+	tx, err := driver.GetExecutor().Begin(ctx)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("no connection to the database came free (%s): %w", useAClient, err)
+	} else if err != nil {
+		return err
+	}
+	defer func() { _ = tx.Rollback(context.WithoutCancel(ctx)) }() // does nothing after a commit
+	if err := f(driver.UnwrapTx(tx)); err != nil {
+		return err
+	}
+	return tx.Commit(ctx)
 }
 
-// findRow runs a statement that returns a job's ID, and reports whether it did.
-func findRow[TTx any](ctx context.Context, queue *river.Client[TTx], statement string, args ...any) (found bool, err error) {
-	err = queue.Driver().GetExecutor().QueryRow(ctx, statement, args...).Scan(new(int64))
-	if errors.Is(err, sql.ErrNoRows) { // which pgx's own error matches too
-		return false, nil
+// notify has the workers of a queue fetch, as the insert of a job does. They would otherwise wait for their next poll.
+func notify[TTx any](ctx context.Context, queue *river.Client[TTx], tx TTx, name string) error {
+	if !queue.Driver().SupportsListenNotify() {
+		return nil
 	}
-	return err == nil, err
+	notice := &riverdriver.NotifyManyParams{Topic: "river_insert", Payload: []string{fmt.Sprintf(`{"queue":%q}`, name)}, Schema: queue.Schema()}
+	return queue.Driver().UnwrapExecutor(tx).NotifyMany(ctx, notice)
 }
+
+// locked runs f on a job's row, in a transaction that keeps River and other callers from changing it.
+func locked[TTx any](ctx context.Context, queue *river.Client[TTx], id int64, f func(TTx, *rivertype.JobRow) error) error {
+	return inTx(ctx, queue, func(tx TTx) error {
+		// An update of nothing takes the lock. River would take an output from the context of a running job.
+		job, err := queue.JobUpdateTx(withoutValues{ctx}, tx, id, nil)
+		if err != nil {
+			return err
+		}
+		return f(tx, job)
+	})
+}
+
+type withoutValues struct{ context.Context }
+
+func (withoutValues) Value(any) any { return nil }
 
 // pause waits between two looks at a row.
 func pause(ctx context.Context) {
@@ -35,36 +67,7 @@ func pause(ctx context.Context) {
 	}
 }
 
-const databaseTimeout = 10 * time.Second
-
 // detach returns a context for bookkeeping that must be done even during a shutdown.
 func detach(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeout(context.WithoutCancel(ctx), databaseTimeout)
+	return context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 }
-
-// locked runs f on a job's row, in a transaction that keeps River and other callers from changing it.
-func locked[TTx any](ctx context.Context, queue *river.Client[TTx], id int64, f func(TTx, *rivertype.JobRow) error) error {
-	driver := queue.Driver()
-	if !driver.PoolIsSet() {
-		return errors.New("the River client has no database pool")
-	}
-	transaction, err := driver.GetExecutor().Begin(ctx)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = transaction.Rollback(context.WithoutCancel(ctx)) }() // does nothing after a commit
-	tx := driver.UnwrapTx(transaction)
-	// An update of nothing takes the lock. River would take an output from the context of a running job.
-	job, err := queue.JobUpdateTx(withoutValues{ctx}, tx, id, nil)
-	if err == nil {
-		err = f(tx, job)
-	}
-	if err != nil {
-		return err
-	}
-	return transaction.Commit(ctx)
-}
-
-type withoutValues struct{ context.Context }
-
-func (withoutValues) Value(any) any { return nil }

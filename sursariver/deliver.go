@@ -7,11 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 	"time"
 
 	"github.com/sursa-go/sursa"
-	"github.com/sursa-go/sursa/internal/queued"
 )
 
 // ErrAPIKeyChanged means that a job may already have been applied under another
@@ -20,95 +18,90 @@ import (
 // settings takes it. The error also matches [sursa.ErrKeyScopeChanged].
 var ErrAPIKeyChanged = fmt.Errorf("%w", sursa.ErrKeyScopeChanged)
 
-const defaultMaxResendAge = 23 * time.Hour
-
-// deliver sends the job, unless that could repeat its write. It reports whether another run could change nothing.
+// deliver makes the job's call. The SDK decides, from the job's receipt, whether it may be sent and under which key.
+// The result is final if another run could change nothing.
 func (r *run[TTx]) deliver(ctx context.Context) (final bool, err error) {
 	client, err := r.worker.clientFor(ctx, r.job.Args)
 	if err != nil {
 		return false, r.unsent(r.worker.Client, err)
 	}
-	if r.record.wasSent() && r.record.Keyed == nil { // older records do not say
-		p, args := client.Protocol(), r.job.Args
-		r.record.Keyed = new(slices.Contains(p.KeyMethods, args.Method) && (p.Keyed == nil || p.Keyed(args.Method, args.route())))
-	}
-	tooOld := r.record.hasKey() && r.timeToResend() <= 0
-	switch {
-	case r.record.Applied && (!r.record.hasKey() || tooOld):
+	args, p := r.job.Args, client.Protocol()
+	isRepeatable := p.Repeatable != nil && p.Repeatable(args.Method, args.route())
+	if r.record.Applied && (isRepeatable || r.record.receipt(args).Key == "") {
 		return true, nil // only a replay would be harmless
-	case tooOld:
-		return true, r.unsent(client, sursa.ErrKeyExpired)
 	}
 
-	ending, err := r.send(ctx, client)
+	last, err := r.send(ctx, client, isRepeatable)
+	r.record.Sending = false
 	switch outcome := sursa.OutcomeOf(err); {
-	case outcome == sursa.OutcomeApplied:
+	case outcome == sursa.OutcomeApplied || r.record.Applied:
 		r.record.Applied, r.record.ObjectID = true, cmp.Or(objectID(r.response), r.record.ObjectID)
+		if outcome != sursa.OutcomeApplied {
+			r.response = sursa.Response{} // only the replay has failed
+		}
 		return true, nil
 	case errors.Is(err, sursa.ErrKeyScopeChanged):
-		return r.record.Applied, r.unsent(client, ErrAPIKeyChanged)
+		return false, r.unsent(client, ErrAPIKeyChanged)
 	case outcome == sursa.OutcomeNotApplied:
-		// The job is as good as new: its key does not age, and a wrong API key can be replaced.
-		r.record.FirstSent, r.record.KeyScope, r.record.Keyed = time.Time{}, "", nil
+		r.record.sent = sent{Key: r.record.Key} // its key does not age, and a wrong API key can be replaced
+	case errors.Is(err, sursa.ErrKeyExpired), r.record.receipt(args).Key == "" && !isRepeatable:
+		return true, err
 	}
-	return isFinal(err, ending, r.response.Body), err
+	return isFinal(err, last, p), err
 }
 
-func (r *run[TTx]) timeToResend() time.Duration {
-	return cmp.Or(r.worker.MaxResendAge, defaultMaxResendAge) - time.Since(r.record.FirstSent)
-}
-
-var errTooOldToRetry = errors.New("the run has reached Worker.MaxResendAge")
-
-func (r *run[TTx]) send(ctx context.Context, client *sursa.Client) (queued.Ending, error) {
-	// The client's own waits and retries must stop at MaxResendAge too. A first attempt is always safe.
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	timer := time.AfterFunc(time.Hour, func() { cancel(errTooOldToRetry) })
-	timer.Stop()
-	defer timer.Stop()
-	limitResends := func() {
-		if r.record.hasKey() {
-			timer.Reset(r.timeToResend())
-		}
+func (r *run[TTx]) send(ctx context.Context, client *sursa.Client, isRepeatable bool) (last sursa.Attempt, err error) {
+	args, isResend := r.job.Args, r.record.KeyScope != ""
+	isTooOld := func(after time.Duration) bool {
+		limit := r.worker.MaxResendAge
+		return limit > 0 && isResend && !isRepeatable && time.Since(r.record.FirstSent)+after >= limit
 	}
-	limitResends()
-
-	var lastFailure error
-	ending, err := queued.Send(ctx, client, r.job.Args.write(), r.confirm,
-		sursa.WithReceipt(r.record.receipt(r.job.Args.Key)),
-		sursa.WithReceiptHook(r.saveReceipt),
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	out, opts := args.asTyped(client)
+	err = client.Do(ctx, args.Method, args.Path, args.body(), out, append(opts,
+		sursa.WithReceipt(r.record.receipt(args)),
 		sursa.WithResponseInto(&r.response),
-		sursa.WithAttemptHook(func(_ context.Context, a sursa.Attempt) {
-			if lastFailure = a.Err; a.WillRetry {
-				limitResends()
+		sursa.WithReceiptHook(func(ctx context.Context, receipt sursa.Receipt) error {
+			if last.Number == 0 && receipt.Key != "" && receipt.Key != r.record.receipt(args).Key {
+				return invalid("Args.Key must not be empty, and must be the idempotency key that the request carries, if it has one")
 			}
-		}))
-	if e, ok := errors.AsType[*sursa.CallError](err); ok && errors.Is(err, errOtherKey) {
-		// After an attempt the other key is a successor, and the job ends with the refusal that was replayed.
-		e.Err, e.Receipt.Key = cmp.Or(lastFailure, errOtherKey), r.job.Args.Key
-	}
-	return ending, err
-}
-
-var errOtherKey = fmt.Errorf("%w: Args.Key must not be empty, and must be the idempotency key that the request carries, if it has one", sursa.ErrInvalidArgument)
-
-// saveReceipt lets a job be sent under its own key only, so the record need not hold one. Getting past a
-// replayed refusal is left to Redrive: if a run took a successor too, two jobs that share a key could both write.
-func (r *run[TTx]) saveReceipt(ctx context.Context, receipt sursa.Receipt) error {
-	if receipt.Key != "" && receipt.Key != r.job.Args.Key {
-		return errOtherKey
-	}
-	r.record.FirstSent, r.record.KeyScope, r.record.Keyed = receipt.FirstSent, receipt.KeyScope, new(receipt.Key != "")
-	return r.save(ctx)
+			r.record.Sending, r.record.sent = true, sent{FirstSent: receipt.FirstSent, KeyScope: receipt.KeyScope, Keyed: new(receipt.Key != "")}
+			if !isRepeatable { // which may go to a new address
+				r.record.Request = receipt.Request
+			}
+			if receipt.Key != args.Key {
+				r.record.Key = receipt.Key
+			}
+			return r.save(ctx)
+		}),
+		sursa.WithSendHook(func(ctx context.Context) error {
+			if isTooOld(0) {
+				return sursa.ErrKeyExpired
+			}
+			if r.record.Sending || r.record.Applied {
+				return r.confirm(ctx)
+			}
+			r.record.Sending = true
+			return r.save(ctx)
+		}),
+		sursa.WithAttemptHook(func(_ context.Context, a sursa.Attempt) {
+			if last, isResend = a, true; a.MayBeRunning && !r.record.Applied {
+				r.record.AbandonedAt = time.Now().UTC()
+			}
+			if a.WillRetry && isTooOld(a.Wait) {
+				cancel() // and not wait in vain
+			}
+		}))...)
+	return last, err
 }
 
 // unsent is the error of a run that sent nothing. It has the outcome of the earlier runs.
 func (r *run[TTx]) unsent(client *sursa.Client, cause error) error {
 	args := r.job.Args
 	return &sursa.CallError{
-		Operation: queued.Operation(client, args.write()), Method: args.Method, Path: args.route(),
-		IdempotencyKey: args.Key, Receipt: r.record.receipt(args.Key), Outcome: r.record.outcome(), Err: cause,
+		Operation: args.operation(client), Method: args.Method, Path: args.route(),
+		IdempotencyKey: args.Key, Receipt: r.record.receipt(args), Outcome: r.record.outcome(), Err: cause,
 	}
 }
 
@@ -121,20 +114,21 @@ func objectID(resp sursa.Response) (id string) {
 	return id
 }
 
-// isFinal reports whether another run could not change how a call has failed. The body is that of its last reply.
-func isFinal(err error, end queued.Ending, body []byte) bool {
-	switch {
-	case !end.SafeToResend, errors.Is(err, sursa.ErrKeyExpired), errors.Is(err, sursa.ErrInvalidArgument):
+// isFinal reports whether another run could not change how a call has failed.
+func isFinal(err error, last sursa.Attempt, p sursa.Protocol) bool {
+	reply, isErrorReply := errors.AsType[*sursa.APIError](last.Err)
+	switch status := last.StatusCode; {
+	case errors.Is(err, sursa.ErrInvalidArgument), errors.Is(err, sursa.ErrRequestChanged):
 		return true
 	case sursa.IsRetryable(err):
 		return false
-	case end.Replayed:
+	case last.Replayed:
 		return true
-	case end.Status == 0, end.Status/100 == 3, end.Status == http.StatusUnauthorized: // an operator can fix these, or a bad certificate
+	case status == 0, status/100 == 3, status == http.StatusUnauthorized: // an operator can fix these, or a bad certificate
 		return false
-	case end.Status == http.StatusBadRequest, end.Status == http.StatusUnprocessableEntity:
-		return end.FromAPI || json.Valid(body) // a framework's validator may give no code
-	default:
-		return end.FromAPI || end.Status/100 != 4
+	case status/100 != 4 || !isErrorReply || reply.Code != "":
+		return true
+	default: // a gateway's answer may pass, but JSON with no code can be a framework's validator
+		return json.Valid(reply.Body) && (p.DecodeError == nil || status == http.StatusBadRequest || status == http.StatusUnprocessableEntity)
 	}
 }

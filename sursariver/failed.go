@@ -2,7 +2,6 @@ package sursariver
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"iter"
 	"slices"
@@ -18,9 +17,6 @@ import (
 // IDs. Those are the jobs that are cancelled or discarded, are not known to be
 // applied, and have not been redriven. It reads a page at a time, and you can
 // call [Redrive] inside the loop. An error ends the loop.
-//
-// For these rows, [StatusOf] also reports Overtaken if the job's sequence had
-// any later job when the page was read, even one that was still queued.
 func Failed[TTx any](ctx context.Context, c *river.Client[TTx]) iter.Seq2[*rivertype.JobRow, error] {
 	return func(yield func(*rivertype.JobRow, error) bool) {
 		if ctx == nil || c == nil {
@@ -46,60 +42,27 @@ func Failed[TTx any](ctx context.Context, c *river.Client[TTx]) iter.Seq2[*river
 
 const pageSize = 200
 
+// failedPage returns the next failed jobs. Those that are overtaken have the mark, in this copy of the row at least.
 func failedPage[TTx any](ctx context.Context, c *river.Client[TTx], after int64) ([]*rivertype.JobRow, error) {
-	found, err := c.JobList(ctx, river.NewJobListParams().Kinds(kind).First(pageSize).Where(isFailed+" AND id > @after", river.NamedArgs{"after": after}))
-	if err != nil {
+	query := river.NewJobListParams().Kinds(kind).First(pageSize)
+	page, err := jobsOf(c.JobList(ctx, query.Where(isFailed+" AND id > @after", river.NamedArgs{"after": after})))
+	if len(page) == 0 {
 		return nil, err
 	}
-	unmarked := slices.DeleteFunc(slices.Clone(found.Jobs), func(job *rivertype.JobRow) bool {
-		r, err := recordOf(job)
-		return err != nil || r.Overtaken || r.RedrivenAs != 0 || placeOf(job).Sequence == ""
-	})
-	latest, err := latestOfSequences(ctx, c, unmarked)
-	for _, job := range unmarked {
-		if latest[placeOf(job)] > job.ID {
-			r, _ := recordOf(job)
-			r.Overtaken = true // in this copy of the row only
+	table := "river_job"
+	if schema := c.Schema(); schema != "" {
+		table = `"` + strings.ReplaceAll(schema, `"`, `""`) + `".` + table
+	}
+	// No index holds completed jobs, so this asks about the whole page in one pass over the table.
+	overtaken, err := jobsOf(c.JobList(ctx, query.Where(fmt.Sprintf(`id > @after AND id <= @last AND %[1]s AND id IN (
+		SELECT id FROM (SELECT id, max(id) OVER (PARTITION BY args ->> 'sequence', args ->> 'account') AS latest FROM %[2]s
+			WHERE kind = '%[3]s' AND id > @after AND args ->> 'sequence' IN (SELECT args ->> 'sequence' FROM %[2]s WHERE id > @after AND id <= @last AND %[1]s)
+		) AS jobs WHERE id < latest)`, isFailed, table, kind), river.NamedArgs{"after": after, "last": page[len(page)-1].ID})))
+	for _, job := range page {
+		if r, err := recordOf(job); err == nil && slices.ContainsFunc(overtaken, func(o *rivertype.JobRow) bool { return o.ID == job.ID }) {
+			r.Overtaken = true
 			job.Metadata = withRecord(metadataOf(job), r)
 		}
 	}
-	return found.Jobs, err
-}
-
-// place names a job's sequence.
-type place struct{ Account, Sequence string }
-
-func placeOf(job *rivertype.JobRow) (p place) {
-	_ = json.Unmarshal(job.EncodedArgs, &p) // a job that cannot be read is in no sequence
-	return p
-}
-
-// latestOfSequences finds the last job of each job's sequence. No index holds
-// completed jobs, so it asks about a whole page in one pass over the table.
-func latestOfSequences[TTx any](ctx context.Context, c *river.Client[TTx], jobs []*rivertype.JobRow) (map[place]int64, error) {
-	latest := map[place]int64{}
-	if len(jobs) == 0 {
-		return latest, nil
-	}
-	args, names := river.NamedArgs{"first": jobs[0].ID}, make([]string, len(jobs))
-	for i, job := range jobs {
-		name := fmt.Sprintf("name%03d", i) // no name may be the start of another
-		args[name], names[i] = placeOf(job).Sequence, "@"+name
-	}
-	isLatest := fmt.Sprintf(`id IN (SELECT max(id) FROM %s WHERE kind = '%s' AND id > @first AND args ->> 'sequence' IN (%s)
-		GROUP BY args ->> 'sequence', args ->> 'account')`, jobTable(c), kind, strings.Join(names, ", "))
-	// Many accounts may use one name for a sequence, so the answer may take several pages too.
-	for query := river.NewJobListParams().First(5*pageSize).Where(isLatest, args); ; {
-		found, err := c.JobList(ctx, query)
-		if err != nil {
-			return nil, err
-		}
-		for _, job := range found.Jobs {
-			latest[placeOf(job)] = job.ID
-		}
-		if len(found.Jobs) < 5*pageSize {
-			return latest, nil
-		}
-		query = query.After(found.LastCursor)
-	}
+	return page, err
 }

@@ -1,40 +1,27 @@
 package sursariver
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
-	"net/url"
 	"strings"
 
-	"github.com/google/uuid"
 	"github.com/riverqueue/river"
 	"github.com/riverqueue/river/rivertype"
 
 	"github.com/sursa-go/sursa"
 )
 
-// Redrive queues a job that has ended again. It inserts a new job with 100
-// runs, and returns it. Use it instead of River's JobRetry, which would only
-// get the failure that the server has saved under the job's idempotency key.
+// Redrive queues a job that has failed again. It inserts a new job with 100 runs, and returns it. If you
+// call Redrive again, even concurrently, it returns the same new job. The original is never sent again.
 //
-// If the write is known not to have been applied, the new job gets a new key.
-// That is computed from the old one, so two jobs that shared a key still do. A
-// job whose body or path contains its key keeps it.
+// The new job keeps the idempotency key, and all that is known of the earlier sends, so it cannot repeat the
+// write. If that may have been applied, it may end with [sursa.ErrKeyExpired]. If the server replays a
+// refusal, such as that of a plan which you have since raised, it goes on under a key derived from the old one.
 //
-// If the write may have been applied, the job keeps the key and the time of the first send, so it cannot
-// repeat the write, and it may end with [sursa.ErrKeyExpired]. If you call
-// Redrive again, even concurrently, it returns the same new job. The original
-// job is never sent again.
-//
-// The new job goes to the end of its sequence, so it can undo a newer write.
-// Check [Status.Overtaken] first, on a row from [Failed]. That check cannot see
-// a job that is queued after it.
-//
-// If the job was applied or has not ended, the error matches
-// [sursa.ErrInvalidArgument].
+// The error matches [sursa.ErrInvalidArgument] if the job was applied or has not ended, or if its
+// sequence has a later job, which it could undo.
 func Redrive[TTx any](ctx context.Context, c *river.Client[TTx], id int64) (*rivertype.JobRow, error) {
 	if ctx == nil || c == nil {
 		return nil, invalid("Redrive needs a context and a River client")
@@ -68,18 +55,23 @@ func redrive[TTx any](ctx context.Context, c *river.Client[TTx], tx TTx, job *ri
 		return nil, fmt.Errorf("%w: its write was applied", sursa.ErrInvalidArgument)
 	case recordErr != nil:
 		return nil, fmt.Errorf("%w: %w", sursa.ErrInvalidArgument, recordErr)
-	case r.outcome() == sursa.OutcomeNotApplied:
-		args.Key = redriveKey(args)
+	case args.Sequence != "":
+		later, err := jobsOf(c.JobListTx(ctx, tx, sequence[TTx]{c, args.Account, args.Sequence}.query("id > @job", job.ID, 1)))
+		if err != nil {
+			return nil, err
+		} else if r.Overtaken || len(later) > 0 {
+			return nil, fmt.Errorf("%w: it is overtaken, and could undo a later job of its sequence: queue the newest content as a new job", sursa.ErrInvalidArgument)
+		}
 	}
 
 	inserted, err := c.InsertTx(ctx, tx, args, &river.InsertOpts{
 		MaxAttempts: maxRuns, Queue: job.Queue, Priority: job.Priority, Tags: job.Tags,
-		Metadata: inheritedMetadata(job, record{Version: versionSendable, FirstSent: r.FirstSent, KeyScope: r.KeyScope, Keyed: r.Keyed}),
+		Metadata: inheritedMetadata(job, record{Version: version, sent: r.sent, Replaces: job.ID}),
 	})
 	if err != nil {
 		return nil, err
 	}
-	r.Version, r.RedrivenAs, r.Ended = versionRedriven, inserted.Job.ID, true
+	r.RedrivenAs, r.Ended = inserted.Job.ID, true
 	_, err = c.JobUpdateTx(ctx, tx, job.ID, &river.JobUpdateParams{Output: r})
 	return inserted.Job, err
 }
@@ -91,18 +83,4 @@ func inheritedMetadata(job *rivertype.JobRow, r record) []byte {
 		return key == "snoozes" || key == "cancel_attempted_at" || key == "unique_key_conflict" || strings.HasPrefix(key, "river:")
 	})
 	return withRecord(metadata, r)
-}
-
-// redriveKey is the key under which a refused write is sent again. Users have these stored, so it must never change.
-func redriveKey(args Args) string {
-	if args.Key == "" { // which no job was sent under, and which unrelated jobs must not come to share
-		return sursa.NewIdempotencyKey()
-	}
-	inJSON, _ := json.Marshal(args.Key) // a string always encodes
-	for _, spelling := range []string{args.Key, string(inJSON[1 : len(inJSON)-1]), url.QueryEscape(args.Key), url.PathEscape(args.Key)} {
-		if bytes.Contains(args.Body, []byte(spelling)) || strings.Contains(args.Path, spelling) {
-			return args.Key // the server reads the one that is there
-		}
-	}
-	return uuid.NewSHA1(uuid.NameSpaceURL, []byte("sursa:redrive:"+args.Key)).String()
 }

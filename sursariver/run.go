@@ -25,11 +25,22 @@ type run[TTx any] struct {
 
 // work returns what River should do with the job, unless the run loses it.
 func (r *run[TTx]) work(ctx context.Context) (err error) {
-	if r.record, err = recordOf(r.job.JobRow); err != nil {
+	switch r.record, err = recordOf(r.job.JobRow); {
+	case err != nil:
 		return r.report(ctx, false, r.unsent(r.worker.Client, err)) // and leave that output as it is
+	case r.record.RedrivenAs != 0:
+		return river.JobCancel(fmt.Errorf("sursariver: the job is not sent again, since it was redriven as job %d", r.record.RedrivenAs))
+	case r.record.isOvertaken():
+		return river.JobCancel(errOvertaken)
+	case r.record.Reported:
+		return r.complete(ctx)
+	case r.record.Sending:
+		r.record.Sending, r.record.AbandonedAt = false, time.Now().UTC()
 	}
-	if err := r.awaitTurn(ctx); err != nil {
-		return err
+	if r.job.Args.Sequence != "" && !r.record.Applied {
+		if err := r.awaitTurn(ctx); err != nil {
+			return err
+		}
 	}
 	return r.take(ctx)
 }
@@ -42,22 +53,18 @@ var errOvertaken = errors.New("sursariver: the job is not sent again, since it c
 
 // awaitTurn returns nil if the job may be sent now, and otherwise what River should do with it.
 func (r *run[TTx]) awaitTurn(ctx context.Context) error {
-	switch {
-	case r.record.RedrivenAs != 0:
-		return river.JobCancel(fmt.Errorf("sursariver: the job is not sent again, since it was redriven as job %d", r.record.RedrivenAs))
-	case r.record.isOvertaken():
-		return river.JobCancel(errOvertaken)
-	case r.job.Args.Sequence == "":
-		return nil
-	}
 	var wait time.Duration
 	err := r.rejoin(ctx)
 	if err == nil {
-		wait, err = r.sequence().enter(ctx, r.job.JobRow)
+		wait, err = r.sequence().enter(ctx, r.job.ID, r.worker.lag())
 	}
 	switch {
 	case errors.Is(err, errOvertaken):
+		r.record.Overtaken = true
+		r.release(ctx)
 		return river.JobCancel(err)
+	case errors.Is(err, errHidden) && r.confirm(ctx) == nil:
+		return r.report(ctx, true, r.unsent(r.worker.Client, err))
 	case err != nil && ctx.Err() != nil:
 		return river.JobSnooze(0)
 	case err != nil: // a waiting job spends no runs, even if the database is in trouble
@@ -70,33 +77,35 @@ func (r *run[TTx]) awaitTurn(ctx context.Context) error {
 	return nil
 }
 
-// rejoin puts a failed job back in its sequence, after JobRetry or a crash at its very end, unless the sequence has
-// a later job. The job rejoins before it looks, so that a job which is queued meanwhile waits for it.
+// rejoin returns errOvertaken if a job that has failed before would now undo a later one.
 func (r *run[TTx]) rejoin(ctx context.Context) error {
-	if !r.record.Ended || r.record.Applied { // an applied job stays ended, so that its sequence need not wait for it twice
+	later := "id > @job"
+	switch {
+	case r.record.Ended: // after JobRetry, or a crash at its very end
+		r.record.Ended = false // before it looks, so that a job which is queued meanwhile waits for it
+		if err := r.save(ctx); err != nil {
+			r.record.Ended = true
+			return err
+		}
+	case r.record.Replaces != 0 && !r.record.Started: // Redrive could not see a job whose transaction was still open
+		later = fmt.Sprintf("id > %d AND id < @job", r.record.Replaces)
+	default:
 		return nil
 	}
-	r.record.Ended = false
-	var hasLater bool
-	err := r.save(ctx)
-	if err == nil {
-		hasLater, err = r.sequence().hasJobAfter(ctx, r.job.ID)
+	found, err := r.sequence().list(ctx, later, r.job.ID, 1)
+	if len(found) > 0 {
+		return errOvertaken
 	}
-	if err == nil && hasLater {
-		err = errOvertaken
-	}
-	if err != nil {
-		r.release(ctx)
-	}
+	r.record.Ended = err != nil && r.record.Replaces == 0 // so that the next run looks again
 	return err
 }
 
 // take makes the run whose turn has come, and returns what River should do with the job.
 func (r *run[TTx]) take(ctx context.Context) error {
 	r.record.Started = true
-	ended := r.isLast() // unless it is snoozed, and even if the user's code panics
+	failed := r.isLast() // unless it is snoozed, and even if the user's code panics
 	defer func() {
-		if ended {
+		if failed {
 			r.release(ctx)
 		}
 	}()
@@ -105,26 +114,41 @@ func (r *run[TTx]) take(ctx context.Context) error {
 	snooze, snoozes := snoozeFor(ctx, err)
 	if snoozes = snoozes && !final; snoozes {
 		r.record.Error, r.record.ErrorsBefore = err.Error(), len(r.job.Errors)
-		ended = errors.Is(context.Cause(ctx), river.ErrJobCancelledRemotely)
+		failed = errors.Is(context.Cause(ctx), river.ErrJobCancelledRemotely)
 	}
 	switch saveErr := r.save(ctx); {
 	case r.lost:
 		return errLost
-	case saveErr != nil && r.record.Applied: // which is true whoever holds the job
-		_ = river.RecordOutput(ctx, &r.record) // River then tries to store it with the run's result
+	case saveErr != nil && r.record.Applied: // OnResult must not hear what a later run might not know
+		failed = false
+		_ = river.RecordOutput(ctx, &r.record) // River then tries to store it with the snooze
+		return river.JobSnooze(time.Second)
 	case saveErr != nil && !snoozes:
 		return fmt.Errorf("sursariver: the result of the run could not be stored: %w", saveErr)
-	}
-	if snoozes {
+	case snoozes:
 		return river.JobSnooze(snooze)
 	}
 
 	result := r.report(ctx, final, err)
-	ended = ended || result == nil || errors.As(result, new(*river.JobCancelError))
-	if ended && r.job.Args.Sequence == "" { // in a sequence, release finds this out
+	failed = result != nil && (failed || errors.As(result, new(*river.JobCancelError)))
+	if r.job.Args.Sequence == "" && r.worker.OnResult != nil { // in a sequence, the next save finds this out
 		_ = r.confirm(ctx) // OnResult may have stalled
 	}
+	if result == nil {
+		return r.complete(ctx)
+	}
 	return result
+}
+
+// complete ends a job that has succeeded. No index finds a completed job, so it stays in its sequence while an abandoned send may be running.
+func (r *run[TTx]) complete(ctx context.Context) error {
+	if wait := r.record.lagLeft(r.worker.lag()); wait > 0 && r.job.Args.Sequence != "" {
+		r.record.Reported = true
+		_ = r.save(ctx) // at worst, OnResult is called again
+		return river.JobSnooze(wait)
+	}
+	r.release(ctx)
+	return nil
 }
 
 func (r *run[TTx]) isLast() bool { return r.job.Attempt >= r.job.MaxAttempts }
@@ -144,10 +168,10 @@ func (r *run[TTx]) report(ctx context.Context, final bool, err error) error {
 	if !final && !r.isLast() {
 		return err
 	}
-	result := Result{Args: r.job.Args, ObjectID: r.record.ObjectID, Response: r.response, Err: err}
-	if err != nil && r.record.Applied { // only the replay has failed
-		result.Response, result.Err = sursa.Response{}, nil
+	if r.record.Applied { // whatever has failed since
+		err = nil
 	}
+	result := Result{Args: r.job.Args, ObjectID: r.record.ObjectID, Response: r.response, Err: err}
 	if onResult := r.worker.OnResult; onResult != nil {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), onResultTimeout)
 		defer cancel()

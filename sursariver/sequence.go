@@ -2,7 +2,7 @@ package sursariver
 
 import (
 	"context"
-	"encoding/json"
+	"errors"
 	"slices"
 	"time"
 
@@ -10,21 +10,24 @@ import (
 	"github.com/riverqueue/river/rivertype"
 )
 
-// A job that is not first in its sequence snoozes, and the job before it wakes it
-// on ending. So each job runs about twice, however long its sequence is. The snooze
-// ends by itself too, in case that job is ended by something other than a worker.
+// A job that is not first in its sequence snoozes, and the job before it wakes it on ending. In case
+// that wake-up is lost, the next job and the last one look again soon, and wake whichever is first.
+const (
+	lookSoon  = 20 * time.Second // River's scheduler adds up to 5 s
+	lookLater = 5 * time.Minute
+)
 
-// backstop leaves River's scheduler time to act within five minutes.
-const backstop = 5*time.Minute - 10*time.Second
-
-// These conditions are valid on PostgreSQL and on SQLite, and can use the documented index.
+// These conditions are valid on PostgreSQL and on SQLite, and can use the documented indexes.
 const (
 	inSequence = `args ->> 'sequence' = @sequence AND coalesce(args ->> 'account', '') = @account`
-	unfinished = `finalized_at IS NULL AND metadata -> 'output' ->> 'ended' IS NULL`
-	// This adds the jobs that have failed and have no mark, if River has not yet saved their end.
-	unfinishedOrFailing = `finalized_at IS NULL AND (metadata -> 'output' ->> 'ended' IS NULL
-		OR metadata -> 'output' ->> 'applied' IS NULL AND metadata -> 'output' ->> 'overtaken' IS NULL)`
+	isLive     = `finalized_at IS NULL`
+	// This leaves out a job whose end River has not yet saved, once it no longer matters to the next.
+	isInLine = isLive + ` AND (metadata -> 'output' ->> 'ended' IS NULL OR metadata -> 'output' ->> 'overtaken' IS NULL
+		AND (metadata -> 'output' ->> 'applied' IS NULL OR metadata -> 'output' ->> 'abandoned_at' IS NOT NULL))`
+	isFailed = `finalized_at IS NOT NULL AND state IN ('cancelled', 'discarded')`
 )
+
+var errHidden = errors.New(`the job is not sent, since its order cannot be kept: a hook has rewritten its stored args, so leave "account" and "sequence" as they are there, or clear Args.Sequence`)
 
 // sequence is the jobs of one account that are sent in order.
 type sequence[TTx any] struct {
@@ -38,64 +41,122 @@ func (s sequence[TTx]) query(condition string, id int64, limit int) *river.JobLi
 		Where(inSequence+" AND "+condition, river.NamedArgs{"sequence": s.name, "account": s.account, "job": id})
 }
 
-func (s sequence[TTx]) list(ctx context.Context, condition string, id int64, limit int) ([]*rivertype.JobRow, error) {
-	found, err := s.queue.JobList(ctx, s.query(condition, id, limit))
+func jobsOf(found *river.JobListResult, err error) ([]*rivertype.JobRow, error) {
 	if err != nil {
 		return nil, err
 	}
 	return found.Jobs, nil
 }
 
-// enter returns how long a job should snooze. If that is zero, its turn has come, and the failed jobs before it are marked.
-func (s sequence[TTx]) enter(ctx context.Context, job *rivertype.JobRow) (time.Duration, error) {
+func (s sequence[TTx]) list(ctx context.Context, condition string, id int64, limit int) ([]*rivertype.JobRow, error) {
+	return jobsOf(s.queue.JobList(ctx, s.query(condition, id, limit)))
+}
+
+// enter returns how long a job should snooze, or zero if its turn has come.
+func (s sequence[TTx]) enter(ctx context.Context, id int64, lag time.Duration) (time.Duration, error) {
 	for limit := 2; ; limit *= 2 {
-		ahead, err := s.list(ctx, unfinishedOrFailing+" AND id < @job", job.ID, limit)
-		if err != nil {
+		line, err := s.list(ctx, isInLine+" AND id <= @job", id, limit)
+		first := slices.IndexFunc(line, func(job *rivertype.JobRow) bool { r, _ := recordOf(job); return job.ID == id || !r.Ended })
+		switch {
+		case err != nil:
 			return 0, err
-		}
-		switch i := slices.IndexFunc(ahead, func(job *rivertype.JobRow) bool { r, _ := recordOf(job); return !r.Ended }); {
-		case i >= 0 && i == len(ahead)-1: // it is probably next, so it looks again sooner
-			var metadata struct{ Snoozes int }
-			_ = json.Unmarshal(job.Metadata, &metadata) // River counts them
-			return min(10*time.Second<<min(max(metadata.Snoozes, 0), 5), backstop), nil
-		case i >= 0:
-			return backstop, nil
-		case len(ahead) < limit:
-			return 0, s.overtake(ctx, job.ID, ahead)
+		case first < 0 && len(line) < limit:
+			return 0, errHidden
+		case first >= 0 && line[first].ID == id:
+			return s.overtake(ctx, id, line[:first], lag)
+		case first >= 0 && (first+1 < len(line) || len(line) < limit):
+			return s.queueBehind(ctx, id, line[first], first+1 == len(line) || line[first+1].ID == id)
 		}
 	}
 }
 
-func (s sequence[TTx]) hasJobAfter(ctx context.Context, id int64) (bool, error) {
-	later, err := s.list(ctx, "id > @job", id, 1)
-	return len(later) > 0, err
+func (s sequence[TTx]) queueBehind(ctx context.Context, id int64, first *rivertype.JobRow, isNext bool) (time.Duration, error) {
+	if !isNext {
+		later, err := s.list(ctx, isLive+" AND id > @job AND (state = 'available' OR attempted_at IS NOT NULL)", id, 1)
+		if len(later) > 0 || err != nil {
+			return lookLater, err
+		}
+	}
+	_, err := s.wake(ctx, first)
+	return lookSoon, err
+}
+
+// overtake waits out any send that the failed jobs before a job have left running, and then marks them.
+// It is given the jobs whose end River has not yet saved. Marks go oldest first, so the search stops at the first that it meets.
+func (s sequence[TTx]) overtake(ctx context.Context, id int64, before []*rivertype.JobRow, lag time.Duration) (wait time.Duration, err error) {
+	for last, more := id, true; more; {
+		failed, err := jobsOf(s.queue.JobList(ctx, s.query(isFailed+" AND id < @job", last, 1).OrderBy(river.JobListOrderByID, river.SortOrderDesc)))
+		if err != nil {
+			return 0, err
+		}
+		if more = len(failed) > 0; more {
+			r, _ := recordOf(failed[0])
+			last, more, before = failed[0].ID, !r.Overtaken, append(before, failed[0])
+		}
+	}
+	var unmarked []int64
+	for _, job := range before {
+		r, err := recordOf(job)
+		if r.Sending && job.FinalizedAt != nil {
+			r.AbandonedAt = *job.FinalizedAt
+		}
+		if wait = max(wait, r.lagLeft(lag)); err == nil && !r.Overtaken {
+			unmarked = append(unmarked, job.ID)
+		}
+	}
+	slices.Sort(unmarked)
+	for i := 0; i < len(unmarked) && wait == 0 && err == nil; i++ {
+		err = s.mark(ctx, unmarked[i])
+	}
+	return wait, err
+}
+
+func (s sequence[TTx]) mark(ctx context.Context, id int64) error {
+	return locked(ctx, s.queue, id, func(tx TTx, job *rivertype.JobRow) error {
+		r, err := recordOf(job)
+		if err != nil || job.State == rivertype.JobStateRunning && !r.Ended {
+			return errors.Join(err, errors.New("an earlier job has just been retried"))
+		}
+		r.Overtaken, r.Ended = true, true
+		_, err = s.queue.JobUpdateTx(ctx, tx, id, &river.JobUpdateParams{Output: r})
+		return err
+	})
 }
 
 // wakeNext makes the first unfinished job available, now that the given job has ended.
 func (s sequence[TTx]) wakeNext(ctx context.Context, ended int64) error {
 	for {
-		first, err := s.list(ctx, unfinished+" AND id <> @job", ended, 1)
-		if len(first) == 0 || !isWaiting(first[0]) {
+		first, err := s.list(ctx, isLive+" AND metadata -> 'output' ->> 'ended' IS NULL AND id <> @job", ended, 1)
+		if len(first) == 0 {
 			return err
 		}
-		if first[0].State != rivertype.JobStateRunning {
-			if woken, err := s.wake(ctx, first[0].ID); woken || err != nil {
-				return err
-			}
+		if isTooSoon, err := s.wake(ctx, first[0]); !isTooSoon || err != nil {
+			return err
 		}
-		// It may have just found that it must wait. River would ignore a wake-up until it has saved that snooze.
 		pause(ctx)
 	}
 }
 
-// wake ends a job's snooze. River's JobRetry would also revive a job that has just been cancelled.
-func (s sequence[TTx]) wake(ctx context.Context, id int64) (woken bool, err error) {
-	return findRow(ctx, s.queue, "UPDATE "+jobTable(s.queue)+` SET state = 'available', scheduled_at = attempted_at
-		WHERE id = $1 AND finalized_at IS NULL AND state <> 'running' AND metadata -> 'output' ->> 'started' IS NULL RETURNING id`, id)
-}
-
-// isWaiting is false for a job that the user has scheduled for later, and for one that waits to be tried again.
-func isWaiting(job *rivertype.JobRow) bool {
-	r, err := recordOf(job)
-	return job.AttemptedAt != nil && err == nil && !r.Started
+// wake ends the snooze of a job that waits for its turn. It leaves one that the user has scheduled, or that waits to be tried again.
+// It is too soon if the job is running: that may have just found that it must wait, and River would ignore a wake-up until it has saved the snooze.
+func (s sequence[TTx]) wake(ctx context.Context, job *rivertype.JobRow) (isTooSoon bool, err error) {
+	isWaiting := func(job *rivertype.JobRow) bool {
+		r, err := recordOf(job)
+		waits := job.AttemptedAt != nil && job.FinalizedAt == nil && err == nil && !r.Started
+		isTooSoon = waits && job.State == rivertype.JobStateRunning
+		return waits && !isTooSoon
+	}
+	if !isWaiting(job) {
+		return isTooSoon, nil
+	}
+	err = locked(ctx, s.queue, job.ID, func(tx TTx, job *rivertype.JobRow) error {
+		if !isWaiting(job) { // JobRetry would revive a job that has just been cancelled
+			return nil
+		}
+		if _, err := s.queue.JobRetryTx(ctx, tx, job.ID); err != nil {
+			return err
+		}
+		return notify(ctx, s.queue, tx, job.Queue)
+	})
+	return isTooSoon, err
 }

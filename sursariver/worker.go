@@ -1,6 +1,7 @@
 package sursariver
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,7 +9,6 @@ import (
 	"time"
 
 	"github.com/riverqueue/river"
-	"github.com/riverqueue/river/rivertype"
 
 	"github.com/sursa-go/sursa"
 )
@@ -20,8 +20,7 @@ type Result struct {
 	// It is the only part of a reply that is stored, so it is set on a later run too.
 	ObjectID string
 	// Response is the reply to the job's last run. It is empty if an earlier
-	// run made the write and it was not safe to ask the server for that reply
-	// again.
+	// run made the write, and the server could not be asked for that reply again.
 	Response sursa.Response
 	// Err is nil on success. Otherwise [sursa.OutcomeOf] says whether any run of
 	// the job made the write.
@@ -49,16 +48,20 @@ type Result struct {
 // If a run stalls until River has rescued its job, it stores nothing more, does
 // not call OnResult and starts no further send.
 type Worker[TTx any] struct {
+	river.WorkerDefaults[Args]
+
 	// Client sends the jobs that have no Account, unless ClientFor is set.
 	Client *sursa.Client
 	// ClientFor returns the client for a job, typically by its Account. It is called
 	// on each run, and is used in place of Client. An error makes the job run again.
 	ClientFor func(context.Context, Args) (*sursa.Client, error)
-	// MaxResendAge limits how long a job with an idempotency key is retried,
-	// counted from the first send that may have been applied. After that, the
-	// job ends with [sursa.ErrKeyExpired]. The default is 23 hours. A shorter
-	// [sursa.Protocol.KeyLifetime] ends the job sooner.
+	// MaxResendAge ends a job in doubt with [sursa.ErrKeyExpired] that long after its first send, unless its write is
+	// Repeatable. By default only the protocol's own limit applies, which at Sursa is 23 hours.
 	MaxResendAge time.Duration
+	// Lag is the longest that an abandoned request can take to run. After one, the next job of
+	// its sequence waits that long, so that it is not undone. OnResult does not wait, but a job
+	// that has succeeded is completed only then. The default is 2 minutes.
+	Lag time.Duration
 	// OnResult is called when a job ends. It must be safe to call twice,
 	// because the job runs again if OnResult fails or the process dies, as long
 	// as the job has runs left. A job with an idempotency key then gets the
@@ -78,10 +81,12 @@ const (
 	onResultTimeout = 30 * time.Second
 )
 
+func (w *Worker[TTx]) lag() time.Duration { return cmp.Or(w.Lag, 2*time.Minute) }
+
 func (w *Worker[TTx]) clientFor(ctx context.Context, args Args) (*sursa.Client, error) {
 	switch {
-	case w.MaxResendAge < 0:
-		return nil, errors.New("Worker.MaxResendAge is negative: make it positive, or zero for the default")
+	case w.MaxResendAge < 0 || w.Lag < 0:
+		return nil, errors.New("Worker.MaxResendAge or Worker.Lag is negative: make it positive, or zero for the default")
 	case w.ClientFor == nil && args.Account != "":
 		return nil, errors.New("the job has an Account, and this worker cannot choose a client for it: set Worker.ClientFor")
 	}
@@ -106,6 +111,8 @@ func (w *Worker[TTx]) Work(ctx context.Context, job *river.Job[Args]) error {
 		return errors.New("sursariver: Worker.Client is nil: set it to a client from sursa.NewClient, or set ClientFor")
 	case err != nil:
 		return fmt.Errorf("sursariver: the worker's TTx must be that of River's driver: %w", err)
+	case !queue.Driver().PoolIsSet():
+		return errors.New("sursariver: the River client has no database pool: " + useAClient)
 	}
 	if _, bounded := ctx.Deadline(); !bounded {
 		var cancel context.CancelFunc
@@ -136,6 +143,3 @@ func (*Worker[TTx]) Timeout(job *river.Job[Args]) time.Duration {
 	}
 	return 0
 }
-
-// Middleware implements [river.Worker]. There is none.
-func (*Worker[TTx]) Middleware(*rivertype.JobRow) []rivertype.WorkerMiddleware { return nil }

@@ -3,7 +3,6 @@ package sursasql
 import (
 	"context"
 	"errors"
-	"net"
 	"net/http"
 	"slices"
 	"strings"
@@ -28,7 +27,7 @@ type send struct {
 func (s *send) run(ctx context.Context, client *sursa.Client) {
 	// A call that succeeds may have abandoned an attempt on its way.
 	watch := sursa.WithAttemptHook(func(_ context.Context, a sursa.Attempt) {
-		s.doubts.mayBeRunning = s.doubts.mayBeRunning || mayBeRunning(a)
+		s.doubts.mayBeRunning = s.doubts.mayBeRunning || a.MayBeRunning
 	})
 	var err error
 	if s.note.hash == hashOfDelete {
@@ -68,21 +67,6 @@ func (s *send) delete(ctx context.Context, client *sursa.Client, watch sursa.Cal
 func isFromAPI(err error, statuses ...int) bool {
 	e, ok := errors.AsType[*sursa.APIError](err)
 	return ok && e.Code != "" && slices.Contains(statuses, e.StatusCode)
-}
-
-// mayBeRunning reports whether an attempt ended before the API had answered it.
-func mayBeRunning(a sursa.Attempt) bool {
-	const clientClosedRequest = 499
-	switch status := a.StatusCode; {
-	case status == 0:
-		e, ok := errors.AsType[*net.OpError](a.Err)
-		return (!ok || e.Op != "dial") && !errors.Is(a.Err, sursa.ErrNotSent)
-	case status == http.StatusBadGateway || status == http.StatusGatewayTimeout:
-		return true
-	case status >= clientClosedRequest || status == http.StatusRequestTimeout:
-		return !isFromAPI(a.Err, status)
-	}
-	return false
 }
 
 func resultOf(ctx context.Context, err error) result {

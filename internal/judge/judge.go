@@ -52,6 +52,18 @@ func (s Send) provesApplied() bool {
 	}
 }
 
+// MayBeRunning reports whether a send ended before the API had answered it, so that it may take effect later.
+func (s Send) MayBeRunning() bool {
+	switch {
+	case s.Reach != Answered:
+		return s.Reach == Unanswered
+	case s.Resent, s.Status == http.StatusBadGateway, s.Status == http.StatusGatewayTimeout:
+		return true
+	default:
+		return (s.Status >= statusClientClosed || s.Status == http.StatusRequestTimeout) && !s.HasCode && !s.Replayed
+	}
+}
+
 // ProvesWrite reports whether the status of a 2xx shows that the write happened, whatever the caller
 // makes of its body. Many APIs refuse inside a 200, so that status shows nothing by itself.
 func ProvesWrite(status int) bool {
