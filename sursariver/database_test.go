@@ -7,6 +7,7 @@ import (
 	"database/sql"
 	"errors"
 	"log/slog"
+	"math"
 	"os"
 	"path/filepath"
 	"strings"
@@ -44,6 +45,9 @@ type queue interface {
 
 // settings are those of a worker, for any driver.
 type settings = sursariver.Worker[struct{}]
+
+// unsetLag asks for the worker's default Lag. A test that sets none does not wait.
+const unsetLag = time.Duration(math.MaxInt64)
 
 // database is SQLite or PostgreSQL.
 type database interface {
@@ -151,6 +155,9 @@ func (d driven[TTx]) failed(t testing.TB) (jobs []*rivertype.JobRow) {
 }
 
 func (d driven[TTx]) newQueue(t testing.TB, config river.Config, s settings) queue {
+	if s.Lag = cmp.Or(s.Lag, time.Nanosecond); s.Lag == unsetLag {
+		s.Lag = 0
+	}
 	config.Workers = river.NewWorkers()
 	var worker river.Worker[sursariver.Args] = new(sursariver.Worker[TTx](s))
 	if os.Getenv("WORKER_DATABASE") == "" { // a worker process keeps the real pace
@@ -161,7 +168,7 @@ func (d driven[TTx]) newQueue(t testing.TB, config river.Config, s settings) que
 		config.Queues = map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: 10}}
 	}
 	config.FetchCooldown, config.FetchPollInterval = cmp.Or(config.FetchCooldown, 5*time.Millisecond), cmp.Or(config.FetchPollInterval, 20*time.Millisecond)
-	config.Logger, config.TestOnly = slog.New(slog.DiscardHandler), true
+	config.Logger, config.TestOnly = cmp.Or(config.Logger, slog.New(slog.DiscardHandler)), true
 	return must(river.NewClient(d.driver, &config))(t)
 }
 

@@ -98,8 +98,10 @@ func TestOvertakenJobIsNeverSentAgain(t *testing.T) {
 		expect.Equal(t, "requests", l.titles(), "124")
 		expect.Equal(t, "failed jobs", summary(t, db), "1* 2* 3* ")
 
-		l.await(must(db.redrive(t, refused))(t).ID, completed)
-		expect.Equal(t, "requests, since Redrive obeys", l.titles(), "1241")
+		_, err := db.redrive(t, outOfRuns)
+		is(t, err, sursa.ErrInvalidArgument)
+		_, err = db.redrive(t, neverRun) // whose only later job is gone
+		is(t, err, sursa.ErrInvalidArgument)
 	})
 }
 

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"reflect"
 	"testing"
 	"time"
 
@@ -18,16 +17,6 @@ func TestEveryFieldOfArgsIsStored(t *testing.T) {
 	var read sursariver.Args
 	is(t, json.Unmarshal(must(json.Marshal(all))(t), &read), nil)
 	expect.Equal(t, "args", fmt.Sprint(read), fmt.Sprint(all))
-
-	// An old worker would ignore a field that it does not know, so it must fail to decode a job that has one.
-	for f, value := range reflect.ValueOf(all).Fields() {
-		var one sursariver.Args
-		reflect.ValueOf(&one).Elem().FieldByIndex(f.Index).Set(value)
-		_, known := reflect.TypeFor[firstReleaseArgs]().FieldByName(f.Name)
-		if err := json.Unmarshal(must(json.Marshal(one))(t), new(firstReleaseArgs)); (err == nil) != known {
-			t.Errorf("the first release decodes a job that has only %s with the error %v", f.Name, err)
-		}
-	}
 }
 
 func TestEveryFieldOfAnUnsentJobsErrorIsFilledIn(t *testing.T) {

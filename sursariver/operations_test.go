@@ -243,7 +243,7 @@ func TestRedrive(t *testing.T) {
 
 		r.id = must(r.idle().JobRetry(t.Context(), original))(t).ID
 		r.run("cancelled")
-		r.ended(nil, sursa.OutcomeApplied, 2, 1)
+		r.ended(nil, sursa.OutcomeApplied, 3, 1) // the refusal, its replay, and the write under the next key
 
 		for age, want := range map[time.Duration]error{time.Hour: nil, 23 * time.Hour: sursa.ErrKeyExpired} {
 			r = newRig(t, db, card(t, "may have been applied"), 1)

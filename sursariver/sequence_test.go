@@ -67,6 +67,13 @@ func (l *line) await(id int64, state rivertype.JobState) *rivertype.JobRow {
 	return await(l.t, l, id, state)
 }
 
+// looksSoon checks that a snoozed job runs again within 30 s, of which River's scheduler may take 5, and skips that wait.
+func (l *line) looksSoon(job *rivertype.JobRow) {
+	l.t.Helper()
+	expect.Between(l.t, "snooze", time.Until(job.ScheduledAt), 0, 25*time.Second)
+	must(l.JobRetry(l.t.Context(), job.ID))(l.t)
+}
+
 func (l *line) titles() (titles string) {
 	for _, r := range l.server.Requests() {
 		var body struct{ Title string }
@@ -148,12 +155,14 @@ func TestSequenceGoesOnAfterAJobThatNoWorkerEnded(t *testing.T) {
 		l := newLine(t, db, river.Config{}, nil)
 		first, second := l.add("", "s", "1", river.InsertOpts{Pending: true}), l.add("", "s", "2", river.InsertOpts{})
 		defer l.start()()
-		l.await(second, snoozed)
+		waiting := l.await(second, snoozed)
 		must(l.JobCancel(t.Context(), first))(t)
+		l.looksSoon(waiting)
 		l.await(second, completed)
 
-		l.await(must(db.redrive(t, first))(t).ID, completed)
-		expect.Equal(t, "order, with the first job redriven", l.titles(), "21")
+		_, err := db.redrive(t, first)
+		is(t, err, sursa.ErrInvalidArgument)
+		expect.Equal(t, "requests", l.titles(), "2")
 	})
 }
 
@@ -246,7 +255,7 @@ func TestSequenceQueriesUseTheDocumentedIndex(t *testing.T) {
 			explained++
 			return true
 		})
-		expect.Equal(t, "queries", explained, 3)
+		expect.Between(t, "queries, of which one is made only by a job far down the line", explained, 3, 4)
 	})
 }
 
