@@ -151,13 +151,10 @@ func (a *Args) UnmarshalJSON(data []byte) error {
 	if err := json.Unmarshal(data, &stored); err != nil || stored.Body == nil {
 		return err
 	}
-	if !bytes.HasPrefix(stored.Body, []byte("{")) {
-		return json.Unmarshal(stored.Body, &a.Body)
+	if bytes.HasPrefix(stored.Body, []byte("{")) {
+		return json.Unmarshal(stored.Body, &struct{ Base64 *[]byte }{&a.Body})
 	}
-	var body struct{ Base64 []byte }
-	err := json.Unmarshal(stored.Body, &body)
-	a.Body = body.Base64
-	return err
+	return json.Unmarshal(stored.Body, &a.Body)
 }
 
 func invalid(format string, args ...any) error {

@@ -153,3 +153,24 @@ func TestEngineSaysWhetherAJobIsKeyed(t *testing.T) {
 		expect.Equal(t, "outcome with no key", sursa.OutcomeOf(r.results[0].Err), sursa.OutcomeUnknown)
 	})
 }
+
+func TestCardJobKnowsSursaWhateverItsAPIKeyEnv(t *testing.T) {
+	p := sursa.DefaultProtocol()
+	p.APIKeyEnv = "ACME_SURSA_KEY"
+	onEachDatabase(t, func(t *testing.T, _ string, db database) {
+		for _, body := range []string{`{"error":{"code":"no"}}`, `{"error":"no"}`} {
+			for _, twin := range twins(t) {
+				opts := append(answering(t, 200, body), once(), sursa.WithProtocol(p))
+				r := newRig(t, db, twin.args, 1)
+				typed := sursa.OutcomeOf(twin.call(r.server.Client(opts...)))
+				q, events := r.start(opts...)
+				<-events
+				is(t, q.StopAndCancel(t.Context()), nil)
+				expect.Equal(t, twin.args.Method+" "+body, sursa.OutcomeOf(r.results[0].Err), typed)
+				if twin.args.Method != http.MethodDelete {
+					expect.Equal(t, "outcome", typed, sursa.OutcomeUnknown)
+				}
+			}
+		}
+	})
+}

@@ -29,22 +29,15 @@ func (r *run[TTx]) check(job *rivertype.JobRow, err error) error {
 func (r *run[TTx]) save(ctx context.Context) error {
 	ctx, cancel := detach(ctx)
 	defer cancel()
-	return inTx(ctx, r.queue, func(tx TTx) error {
-		err := r.check(r.queue.JobUpdateTx(ctx, tx, r.job.ID, &river.JobUpdateParams{Output: r.record}))
-		if err == nil {
-			r.savedAt = time.Now()
-		}
-		return err
-	})
+	return inTx(ctx, r.queue, func(tx TTx) error { return r.store(ctx, tx, r.record) })
 }
 
-// confirm returns nil if the run still holds its job. A save that has just been made serves once.
+func (r *run[TTx]) store(ctx context.Context, tx TTx, record record) error {
+	return r.check(r.queue.JobUpdateTx(ctx, tx, r.job.ID, &river.JobUpdateParams{Output: record}))
+}
+
+// confirm returns nil if the run still holds its job.
 func (r *run[TTx]) confirm(ctx context.Context) error {
-	const justNow = 20 * time.Millisecond
-	saved := r.savedAt
-	if r.savedAt = (time.Time{}); time.Since(saved) < justNow {
-		return nil
-	}
 	ctx, cancel := detach(ctx)
 	defer cancel()
 	return r.check(r.queue.JobGet(ctx, r.job.ID))

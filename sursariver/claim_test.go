@@ -3,6 +3,7 @@ package sursariver_test
 import (
 	"context"
 	"fmt"
+	"io"
 	"net/http"
 	"strings"
 	"testing"
@@ -136,5 +137,46 @@ func TestRecordIsSavedInRiversSchema(t *testing.T) {
 			r.config.Schema = "main"
 		}
 		expect.Equal(t, "ID", sursariver.StatusOf(r.run("completed")).ObjectID, "card_000000001")
+	})
+}
+
+func TestAppliedIsNeverTakenBackWhenTheDatabaseFails(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, _ string, db database) {
+		var database spied
+		var beforeTheReply []byte
+		r := newRig(t, db.spied(&database), card(t, "A"), 2)
+		r.run("snoozed", sursa.WithAttemptHook(func(context.Context, sursa.Attempt) {
+			beforeTheReply = r.job().Output()
+			database.down.Store(true)
+		}))
+		expect.Equal(t, "results while the success is not stored", len(r.results), 0)
+
+		database.down.Store(false)
+		r.setOutput(string(beforeTheReply)) // as if River could not store it either
+		r.refuse = io.EOF
+		r.run("failed")
+		r.ended(nil, sursa.OutcomeApplied, 2, 1)
+
+		// Its last run meets a database that is down, and then an API that is.
+		r.refuse, r.results = nil, nil
+		database.down.Store(true)
+		r.run("snoozed")
+		database.down.Store(false)
+		r.server.Inject(sursatest.Fault{Status: 502})
+		r.run("completed")
+		r.ended(nil, sursa.OutcomeApplied, 3, 1)
+	})
+}
+
+func TestNothingIsSentWhileTheRecordCannotBeSaved(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, _ string, db database) {
+		var database spied
+		database.down.Store(true)
+		r := newRig(t, db.spied(&database), card(t, "A"), 0)
+		r.run("failed")
+		r.status(sursa.OutcomeNotApplied, "restarting")
+		database.down.Store(false)
+		r.run("completed")
+		r.ended(nil, sursa.OutcomeApplied, 1, 1)
 	})
 }

@@ -11,24 +11,23 @@ import (
 	"github.com/riverqueue/river/rivertype"
 )
 
-// River does not promise that Driver stays as it is. It is used only to begin a transaction and to send a notice, for which nothing else serves.
+// River does not promise that Driver stays as it is. It is used only to begin a transaction, to see that one can be begun and to send a notice, for which nothing else serves.
 
 const useAClient = "in a test, start a river.Client, since the worker commits on its own and so cannot run under rivertest.NewWorker"
 
+var errNoPool = errors.New("the River client has no database pool: " + useAClient)
+
 // inTx runs f in a transaction, and commits that unless f fails.
 func inTx[TTx any](ctx context.Context, queue *river.Client[TTx], f func(TTx) error) error {
-	driver := queue.Driver()
-	if !driver.PoolIsSet() {
-		return errors.New("the River client has no database pool: " + useAClient)
+	if !queue.Driver().PoolIsSet() {
+		return errNoPool
 	}
-	tx, err := driver.GetExecutor().Begin(ctx)
-	if errors.Is(err, context.DeadlineExceeded) {
-		return fmt.Errorf("no connection to the database came free (%s): %w", useAClient, err)
-	} else if err != nil {
+	tx, err := queue.Driver().GetExecutor().Begin(ctx)
+	if err != nil {
 		return err
 	}
 	defer func() { _ = tx.Rollback(context.WithoutCancel(ctx)) }() // does nothing after a commit
-	if err := f(driver.UnwrapTx(tx)); err != nil {
+	if err := f(queue.Driver().UnwrapTx(tx)); err != nil {
 		return err
 	}
 	return tx.Commit(ctx)

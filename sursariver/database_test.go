@@ -53,7 +53,9 @@ const unsetLag = time.Duration(math.MaxInt64)
 type database interface {
 	migrate(testing.TB)
 	insertInTx(t testing.TB, commit bool, jobs ...river.JobArgs)
+	insertInOpenTx(t testing.TB, job river.JobArgs) (commit func())
 	newQueue(t testing.TB, config river.Config, s settings) queue
+	underTestWorker(t testing.TB, hasPool bool, s settings, args sursariver.Args) error
 	redrive(t testing.TB, id int64) (*rivertype.JobRow, error)
 	redriveFailed(t testing.TB) error
 	failed(t testing.TB) []*rivertype.JobRow
@@ -133,6 +135,13 @@ func (d driven[TTx]) insertInTx(t testing.TB, commit bool, jobs ...river.JobArgs
 	}
 }
 
+func (d driven[TTx]) insertInOpenTx(t testing.TB, job river.JobArgs) (commit func()) {
+	tx := must(d.driver.GetExecutor().Begin(t.Context()))(t)
+	t.Cleanup(func() { _ = tx.Rollback(context.Background()) })
+	must(must(river.NewClient(d.driver, &river.Config{}))(t).InsertTx(t.Context(), d.driver.UnwrapTx(tx), job, nil))(t)
+	return func() { is(t, tx.Commit(t.Context()), nil) }
+}
+
 func (d driven[TTx]) executor() riverdriver.Executor { return d.driver.GetExecutor() }
 
 func (d driven[TTx]) spied(seen *spied) database {
@@ -174,6 +183,13 @@ func (d driven[TTx]) newQueue(t testing.TB, config river.Config, s settings) que
 
 // stepped leaves a failed job until the test asks for its next run.
 type stepped struct{ river.Worker[sursariver.Args] }
+
+// inRun marks the context of a run, as opposed to that of River's own work.
+type inRun struct{}
+
+func (s stepped) Work(ctx context.Context, job *river.Job[sursariver.Args]) error {
+	return s.Worker.Work(context.WithValue(ctx, inRun{}, true), job)
+}
 
 func (stepped) NextRetry(*river.Job[sursariver.Args]) time.Time { return time.Now().Add(time.Hour) }
 

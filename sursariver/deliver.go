@@ -66,24 +66,24 @@ func (r *run[TTx]) send(ctx context.Context, client *sursa.Client, isRepeatable 
 			if last.Number == 0 && receipt.Key != "" && receipt.Key != r.record.receipt(args).Key {
 				return invalid("Args.Key must not be empty, and must be the idempotency key that the request carries, if it has one")
 			}
-			r.record.Sending, r.record.sent = true, sent{FirstSent: receipt.FirstSent, KeyScope: receipt.KeyScope, Keyed: new(receipt.Key != "")}
+			r.record.sent = sent{FirstSent: receipt.FirstSent, KeyScope: receipt.KeyScope, Keyed: new(receipt.Key != "")}
 			if !isRepeatable { // which may go to a new address
 				r.record.Request = receipt.Request
 			}
 			if receipt.Key != args.Key {
 				r.record.Key = receipt.Key
 			}
-			return r.save(ctx)
+			if r.record.Sending { // it has moved to a new key, and the send hook may have had its turn
+				return r.save(ctx)
+			}
+			return nil
 		}),
 		sursa.WithSendHook(func(ctx context.Context) error {
 			if isTooOld(0) {
 				return sursa.ErrKeyExpired
 			}
-			if r.record.Sending || r.record.Applied {
-				return r.confirm(ctx)
-			}
 			r.record.Sending = true
-			return r.save(ctx)
+			return r.save(ctx) // which also shows that the run still holds its job
 		}),
 		sursa.WithAttemptHook(func(_ context.Context, a sursa.Attempt) {
 			if last, isResend = a, true; a.MayBeRunning && !r.record.Applied {

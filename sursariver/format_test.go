@@ -1,6 +1,7 @@
 package sursariver_test
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -134,4 +135,59 @@ func TestRecordIsGolden(t *testing.T) {
 		is(t, json.Unmarshal(r.run("completed").Output(), &written), nil)
 		expect.Equal(t, "record", fmt.Sprintf("%s %s %s", written["version"], written["keyed"], written["object_id"]), `1 true "card_000000001"`)
 	})
+}
+
+// Users have these in their databases. Never change them.
+func TestDefaultSequencesAreGolden(t *testing.T) {
+	const hash = "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad" // SHA-256 of "abc"
+	expect.Equal(t, "upsert", must(sursariver.UpsertCard("r", "abc", sursa.UpsertCardRequest{}))(t).Sequence, "cards-by-external-id:"+hash)
+	expect.Equal(t, "update", must(sursariver.UpdateCard("r", "abc", sursa.UpdateCardRequest{}))(t).Sequence, "cards:"+hash)
+	expect.Equal(t, "delete", must(sursariver.DeleteCard("r", "abc"))(t).Sequence, "cards:"+hash)
+	expect.Equal(t, "create", card(t, "abc").Sequence, "")
+	must(json.Marshal(must(sursariver.DeleteCard("r", strings.Repeat("x", 5000)))(t)))(t)
+}
+
+// Users have these in their databases. Never change them.
+func TestArgsWithEveryFieldAreGolden(t *testing.T) {
+	const golden = `{"ref":"r","method":"PUT","path":"/v1/x","key":"k","body":"YQ==","content_type":"text/csv","account":"acme","sequence":"s"}`
+	args := sursariver.Args{Ref: "r", Method: "PUT", Path: "/v1/x", Key: "k", Body: []byte("a"), ContentType: "text/csv", Account: "acme", Sequence: "s"}
+	expect.Equal(t, "stored form", string(must(json.Marshal(args))(t)), golden)
+}
+
+// Users have these in their databases. Never change them.
+func TestRecordOfARedrivenJobIsGolden(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, _ string, db database) {
+		args := inSequence(card(t, "A"), "", "s")
+		args.Key = "k"
+		r := newRig(t, db, args, 0)
+		r.worker.Lag = time.Hour
+		r.server.SetCardLimit(0)
+		r.run("cancelled")
+		r.server.SetCardLimit(-1)
+		successor := must(db.redrive(t, r.id))(t).ID
+		expect.Equal(t, "the original", recordText(t, r.job()), `{"ended":true,"first_sent":"time","key_scope":"","redriven_as":2,"started":true,"version":1}`)
+
+		r.id = successor
+		r.server.Inject(sursatest.Fault{Skip: 1, AfterApply: true})
+		var duringASend *rivertype.JobRow
+		r.run("failed", sursa.WithAttemptHook(func(context.Context, sursa.Attempt) { duringASend = r.job() }))
+		const sent = `"first_sent":"time","key":"d9a29fdc7a57d56917cb2498e639037b1d77b5338325787b8a874311dd00d5d3",` +
+			`"key_scope":"7e03a5566f8d2e50d5f854ac022231b985902ab2046344ee9556fe8fe18409a1","keyed":true,`
+		const request = `"request":"1:31f13f28a0c968868e78babec64e4e7721a1f2ef66d864ab50a5439aa67fff8c",`
+		expect.Equal(t, "during a send", recordText(t, duringASend), `{`+sent+`"replaces":1,`+request+`"sending":true,"started":true,"version":1}`)
+		expect.Equal(t, "while it waits out Lag", recordText(t, r.run("snoozed")),
+			`{"abandoned_at":"time","applied":true,`+sent+`"object_id":"card_000000001","replaces":1,"reported":true,`+request+`"started":true,"version":1}`)
+	})
+}
+
+// recordText is a job's record with its fields sorted, and "time" for each time.
+func recordText(t *testing.T, job *rivertype.JobRow) string {
+	var fields map[string]any
+	is(t, json.Unmarshal(job.Output(), &fields), nil)
+	for name, value := range fields {
+		if _, err := time.Parse(time.RFC3339Nano, fmt.Sprint(value)); err == nil {
+			fields[name] = "time"
+		}
+	}
+	return string(must(json.Marshal(fields))(t))
 }

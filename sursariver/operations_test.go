@@ -100,6 +100,27 @@ func TestJobIsNotSentAfterMaxResendAge(t *testing.T) {
 	})
 }
 
+func TestMaxResendAgeDefaultsToTheProtocolsLimit(t *testing.T) {
+	p := sursa.DefaultProtocol()
+	p.KeyLifetime = 72 * time.Hour
+	onEachDatabase(t, func(t *testing.T, _ string, db database) {
+		inDoubtFor := func(age time.Duration) *rig {
+			r := newRig(t, db, card(t, "A"), 0)
+			r.server.Inject(sursatest.Fault{AfterApply: true})
+			r.run("failed", sursa.WithProtocol(p))
+			r.age(age)
+			return r
+		}
+		r := inDoubtFor(48 * time.Hour)
+		r.run("completed", sursa.WithProtocol(p))
+		r.ended(nil, sursa.OutcomeApplied, 2, 1)
+
+		r = inDoubtFor(72 * time.Hour)
+		r.run("cancelled", sursa.WithProtocol(p))
+		r.ended(sursa.ErrKeyExpired, sursa.OutcomeUnknown, 1, 1)
+	})
+}
+
 // age moves the job's first send back in time.
 func (r *rig) age(d time.Duration) {
 	var output map[string]json.RawMessage

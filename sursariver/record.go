@@ -77,13 +77,8 @@ func (r record) outcome() sursa.Outcome {
 
 // lagLeft is how much longer an abandoned send may be running.
 func (r record) lagLeft(lag time.Duration) time.Duration {
-	if r.AbandonedAt.IsZero() {
-		return 0
-	}
-	return max(lag-time.Since(r.AbandonedAt), 0)
+	return max(time.Until(r.AbandonedAt.Add(lag)), 0)
 }
-
-func (r record) isOvertaken() bool { return r.Overtaken && !r.Applied }
 
 func (s sent) receipt(args Args) sursa.Receipt {
 	key := cmp.Or(s.Key, args.Key)
@@ -127,7 +122,7 @@ func StatusOf(job *rivertype.JobRow) Status {
 		return Status{}
 	}
 	r, _ := recordOf(job) // a record that cannot be read has an unknown outcome
-	s := Status{Outcome: r.outcome(), FirstSent: r.FirstSent, ObjectID: r.ObjectID, Overtaken: r.isOvertaken()}
+	s := Status{Outcome: r.outcome(), FirstSent: r.FirstSent, ObjectID: r.ObjectID, Overtaken: r.Overtaken && !r.Applied}
 	switch n := len(job.Errors); {
 	case job.State == rivertype.JobStateCompleted:
 		s.Outcome = sursa.OutcomeApplied // the first release did not note that in its record

@@ -55,12 +55,10 @@ func redrive[TTx any](ctx context.Context, c *river.Client[TTx], tx TTx, job *ri
 		return nil, fmt.Errorf("%w: its write was applied", sursa.ErrInvalidArgument)
 	case recordErr != nil:
 		return nil, fmt.Errorf("%w: %w", sursa.ErrInvalidArgument, recordErr)
-	case args.Sequence != "":
-		later, err := jobsOf(c.JobListTx(ctx, tx, sequence[TTx]{c, args.Account, args.Sequence}.query("id > @job", job.ID, 1)))
-		if err != nil {
+	}
+	if r.Ended = true; args.Sequence != "" {
+		if err := (sequence[TTx]{c, args.Account, args.Sequence}).checkNotOvertaken(ctx, tx, job.ID, r); err != nil {
 			return nil, err
-		} else if r.Overtaken || len(later) > 0 {
-			return nil, fmt.Errorf("%w: it is overtaken, and could undo a later job of its sequence: queue the newest content as a new job", sursa.ErrInvalidArgument)
 		}
 	}
 
@@ -71,7 +69,7 @@ func redrive[TTx any](ctx context.Context, c *river.Client[TTx], tx TTx, job *ri
 	if err != nil {
 		return nil, err
 	}
-	r.RedrivenAs, r.Ended = inserted.Job.ID, true
+	r.RedrivenAs = inserted.Job.ID
 	_, err = c.JobUpdateTx(ctx, tx, job.ID, &river.JobUpdateParams{Output: r})
 	return inserted.Job, err
 }

@@ -3,6 +3,7 @@ package sursariver_test
 import (
 	"context"
 	"encoding/json"
+	"strings"
 	"testing"
 
 	"github.com/riverqueue/river"
@@ -10,6 +11,7 @@ import (
 	"github.com/sursa-go/sursa"
 	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/sursariver"
+	"github.com/sursa-go/sursa/sursatest"
 )
 
 // An earlier release stored the last column as the new job's key. Users have these in their databases. Never change them.
@@ -103,5 +105,92 @@ func TestDocumentedLoopRedrivesOnlyTheNewestWriteOfASequence(t *testing.T) {
 		is(t, db.redriveFailed(t), nil)
 		l.await(newest+1, completed)
 		expect.Equal(t, "requests", l.titles(), "122")
+	})
+}
+
+func TestRedriveRefusesAJobOnceALaterOneIsQueued(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, _ string, db database) {
+		r := failedUpsert(t, db)
+		db.insertInTx(t, true, inSequence(upsert(t, "a", "new"), "", "s"))
+		_, err := db.redrive(t, r.id)
+		expect.Is(t, err, sursa.ErrInvalidArgument)
+		expect.Says(t, err, "overtaken")
+		r.run("completed")
+		r.wroteOnlyTheNewer()
+		expect.Equal(t, "jobs", len(must(r.idle().JobList(t.Context(), river.NewJobListParams()))(t).Jobs), 2)
+	})
+}
+
+func failedUpsert(t *testing.T, db database) *rig {
+	r := newRig(t, db, inSequence(upsert(t, "a", "old"), "", "s"), 0)
+	r.server.Inject(sursatest.Fault{Status: 402})
+	r.run("cancelled")
+	return r
+}
+
+func (r *rig) wroteOnlyTheNewer() {
+	r.t.Helper()
+	expect.Equal(r.t, "requests", (&line{t: r.t, server: r.server}).titles(), "oldnew")
+	expect.Equal(r.t, "title", r.server.Cards()[0].Title, "new")
+}
+
+func TestRedriveDoesNotUndoAJobWhoseTransactionWasOpen(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, address string, db database) {
+		r := failedUpsert(t, db)
+		commit := db.insertInOpenTx(t, inSequence(upsert(t, "a", "new"), "", "s"))
+		if strings.HasSuffix(address, ".db") { // SQLite has one writer, so Redrive waits and then sees the job
+			refusal := make(chan error)
+			go func() { _, err := db.redrive(t, r.id); refusal <- err }()
+			commit()
+			is(t, <-refusal, sursa.ErrInvalidArgument)
+			r.run("completed")
+			r.wroteOnlyTheNewer()
+			return
+		}
+		successor := must(db.redrive(t, r.id))(t).ID
+		commit()
+
+		// Nor does it help to cancel the new job before it has run, and to redrive that.
+		must(r.idle().JobCancel(t.Context(), successor))(t)
+		_, err := db.redrive(t, successor)
+		is(t, err, sursa.ErrInvalidArgument)
+
+		q := db.newQueue(t, river.Config{}, settings{Client: r.server.Client()})
+		must(q.JobRetry(t.Context(), successor))(t)
+		is(t, q.Start(t.Context()), nil)
+		defer func() { is(t, q.StopAndCancel(t.Context()), nil) }()
+		await(t, q, successor-1, completed)
+		expect.Equal(t, "overtaken", sursariver.StatusOf(await(t, q, successor, cancelled, completed)).Overtaken, true)
+		r.wroteOnlyTheNewer()
+	})
+}
+
+func TestRedrivenJobStopsForAJobThatCommitsBetweenItsRuns(t *testing.T) {
+	t.Parallel()
+	db := open(t, newAddress(t, "PostgreSQL")) // SQLite has one writer
+	db.migrate(t)
+	r := failedUpsert(t, db)
+	commit := db.insertInOpenTx(t, inSequence(upsert(t, "a", "new"), "", "s"))
+	r.id = must(db.redrive(t, r.id))(t).ID
+	r.server.Inject(sursatest.Fault{Status: 429})
+	r.run("failed")
+	commit()
+	is(t, db.executor().Exec(t.Context(), "UPDATE river_job SET state = 'pending' WHERE id = 3"), nil)
+	r.id = 2
+	r.run("completed")
+	r.id = must(r.idle().JobRetry(t.Context(), 3))(t).ID
+	r.run("cancelled")
+	expect.Equal(t, "requests", (&line{t: t, server: r.server}).titles(), "oldoldnew")
+}
+
+func TestRedriveAfterAFalseRefusalWritesOnce(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, _ string, db database) {
+		r := newRig(t, db, card(t, "A"), 0)
+		r.server.Inject(sursatest.Fault{AfterApply: true, Status: 404, Code: "not_found"}) // the API's answer for a gateway's error page
+		r.run("cancelled")
+		r.status(sursa.OutcomeNotApplied, "404")
+		r.id, r.results = must(db.redrive(t, r.id))(t).ID, nil
+		r.run("completed")
+		r.ended(nil, sursa.OutcomeApplied, 2, 1)
 	})
 }

@@ -1,6 +1,7 @@
 package sursariver
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,13 +14,13 @@ import (
 
 // run is one run of a job.
 type run[TTx any] struct {
-	worker *Worker[TTx]
-	queue  *river.Client[TTx]
-	job    *river.Job[Args]
-	record record
+	worker   *Worker[TTx]
+	queue    *river.Client[TTx]
+	job      *river.Job[Args]
+	record   record
+	sequence sequence[TTx]
 
 	response sursa.Response
-	savedAt  time.Time
 	lost     bool // the job is no longer this run's
 }
 
@@ -30,14 +31,12 @@ func (r *run[TTx]) work(ctx context.Context) (err error) {
 		return r.report(ctx, false, r.unsent(r.worker.Client, err)) // and leave that output as it is
 	case r.record.RedrivenAs != 0:
 		return river.JobCancel(fmt.Errorf("sursariver: the job is not sent again, since it was redriven as job %d", r.record.RedrivenAs))
-	case r.record.isOvertaken():
-		return river.JobCancel(errOvertaken)
 	case r.record.Reported:
 		return r.complete(ctx)
 	case r.record.Sending:
 		r.record.Sending, r.record.AbandonedAt = false, time.Now().UTC()
 	}
-	if r.job.Args.Sequence != "" && !r.record.Applied {
+	if r.sequence.name != "" && !r.record.Applied {
 		if err := r.awaitTurn(ctx); err != nil {
 			return err
 		}
@@ -45,24 +44,18 @@ func (r *run[TTx]) work(ctx context.Context) (err error) {
 	return r.take(ctx)
 }
 
-func (r *run[TTx]) sequence() sequence[TTx] {
-	return sequence[TTx]{r.queue, r.job.Args.Account, r.job.Args.Sequence}
-}
-
-var errOvertaken = errors.New("sursariver: the job is not sent again, since it could undo a later job of its sequence: queue the newest content as a new job")
-
 // awaitTurn returns nil if the job may be sent now, and otherwise what River should do with it.
 func (r *run[TTx]) awaitTurn(ctx context.Context) error {
 	var wait time.Duration
 	err := r.rejoin(ctx)
 	if err == nil {
-		wait, err = r.sequence().enter(ctx, r.job.ID, r.worker.lag())
+		wait, err = r.sequence.enter(ctx, r.job.ID, r.worker.lag())
 	}
 	switch {
 	case errors.Is(err, errOvertaken):
 		r.record.Overtaken = true
 		r.release(ctx)
-		return river.JobCancel(err)
+		return river.JobCancel(fmt.Errorf("sursariver: the job is not sent again: %w", err))
 	case errors.Is(err, errHidden) && r.confirm(ctx) == nil:
 		return r.report(ctx, true, r.unsent(r.worker.Client, err))
 	case err != nil && ctx.Err() != nil:
@@ -77,26 +70,20 @@ func (r *run[TTx]) awaitTurn(ctx context.Context) error {
 	return nil
 }
 
-// rejoin returns errOvertaken if a job that has failed before would now undo a later one.
+// rejoin puts a job that has failed before back in line, unless it is overtaken. That is a redriven job, or one that
+// runs after JobRetry or a crash at its very end. Its row is locked while it looks, so a job that is queued meanwhile waits for it.
 func (r *run[TTx]) rejoin(ctx context.Context) error {
-	later := "id > @job"
-	switch {
-	case r.record.Ended: // after JobRetry, or a crash at its very end
-		r.record.Ended = false // before it looks, so that a job which is queued meanwhile waits for it
-		if err := r.save(ctx); err != nil {
-			r.record.Ended = true
-			return err
-		}
-	case r.record.Replaces != 0 && !r.record.Started: // Redrive could not see a job whose transaction was still open
-		later = fmt.Sprintf("id > %d AND id < @job", r.record.Replaces)
-	default:
+	if !r.record.Ended && !r.record.Overtaken && r.record.Replaces == 0 {
 		return nil
 	}
-	found, err := r.sequence().list(ctx, later, r.job.ID, 1)
-	if len(found) > 0 {
-		return errOvertaken
+	inLine := r.record
+	inLine.Ended = false
+	err := inTx(ctx, r.queue, func(tx TTx) error {
+		return cmp.Or(r.store(ctx, tx, inLine), r.sequence.checkNotOvertaken(ctx, tx, r.job.ID, r.record))
+	})
+	if err == nil {
+		r.record = inLine
 	}
-	r.record.Ended = err != nil && r.record.Replaces == 0 // so that the next run looks again
 	return err
 }
 
@@ -124,14 +111,14 @@ func (r *run[TTx]) take(ctx context.Context) error {
 		_ = river.RecordOutput(ctx, &r.record) // River then tries to store it with the snooze
 		return river.JobSnooze(time.Second)
 	case saveErr != nil && !snoozes:
-		return fmt.Errorf("sursariver: the result of the run could not be stored: %w", saveErr)
+		return fmt.Errorf("sursariver: the result of the run could not be stored: %w (%s)", saveErr, useAClient)
 	case snoozes:
 		return river.JobSnooze(snooze)
 	}
 
 	result := r.report(ctx, final, err)
 	failed = result != nil && (failed || errors.As(result, new(*river.JobCancelError)))
-	if r.job.Args.Sequence == "" && r.worker.OnResult != nil { // in a sequence, the next save finds this out
+	if r.sequence.name == "" && r.worker.OnResult != nil { // in a sequence, the next save finds this out
 		_ = r.confirm(ctx) // OnResult may have stalled
 	}
 	if result == nil {
@@ -142,7 +129,7 @@ func (r *run[TTx]) take(ctx context.Context) error {
 
 // complete ends a job that has succeeded. No index finds a completed job, so it stays in its sequence while an abandoned send may be running.
 func (r *run[TTx]) complete(ctx context.Context) error {
-	if wait := r.record.lagLeft(r.worker.lag()); wait > 0 && r.job.Args.Sequence != "" {
+	if wait := r.record.lagLeft(r.worker.lag()); wait > 0 && r.sequence.name != "" {
 		r.record.Reported = true
 		_ = r.save(ctx) // at worst, OnResult is called again
 		return river.JobSnooze(wait)
@@ -188,13 +175,13 @@ func (r *run[TTx]) report(ctx context.Context, final bool, err error) error {
 // release lets the job's sequence go on. River saves the job's end only after Work
 // has returned, so the record says it first. If any of this fails, the next job's snooze ends by itself.
 func (r *run[TTx]) release(ctx context.Context) {
-	if r.job.Args.Sequence == "" {
+	if r.sequence.name == "" {
 		return
 	}
 	r.record.Ended = true
 	if r.save(ctx) == nil {
 		ctx, cancel := detach(ctx)
 		defer cancel()
-		_ = r.sequence().wakeNext(ctx, r.job.ID)
+		_ = r.sequence.wakeNext(ctx, r.job.ID)
 	}
 }

@@ -1,13 +1,17 @@
 package sursariver
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/riverqueue/river"
 	"github.com/riverqueue/river/rivertype"
+
+	"github.com/sursa-go/sursa"
 )
 
 // A job that is not first in its sequence snoozes, and the job before it wakes it on ending. In case
@@ -21,11 +25,14 @@ const (
 const (
 	inSequence = `args ->> 'sequence' = @sequence AND coalesce(args ->> 'account', '') = @account`
 	isLive     = `finalized_at IS NULL`
-	// This leaves out a job whose end River has not yet saved, once it no longer matters to the next.
-	isInLine = isLive + ` AND (metadata -> 'output' ->> 'ended' IS NULL OR metadata -> 'output' ->> 'overtaken' IS NULL
-		AND (metadata -> 'output' ->> 'applied' IS NULL OR metadata -> 'output' ->> 'abandoned_at' IS NOT NULL))`
-	isFailed = `finalized_at IS NOT NULL AND state IN ('cancelled', 'discarded')`
+	isInLine   = isLive + ` AND metadata -> 'output' ->> 'ended' IS NULL`
+	isFailed   = `finalized_at IS NOT NULL AND state IN ('cancelled', 'discarded')`
+	// A job that has ended still matters to the next if that must mark it, or wait out its send.
+	stillMatters = `(coalesce(metadata -> 'output' ->> 'applied', metadata -> 'output' ->> 'overtaken') IS NULL
+		OR metadata -> 'output' ->> 'abandoned_at' IS NOT NULL)`
 )
+
+var errOvertaken = fmt.Errorf("%w: it is overtaken, and could undo a later job of its sequence: queue the newest content as a new job", sursa.ErrInvalidArgument)
 
 var errHidden = errors.New(`the job is not sent, since its order cannot be kept: a hook has rewritten its stored args, so leave "account" and "sequence" as they are there, or clear Args.Sequence`)
 
@@ -52,52 +59,45 @@ func (s sequence[TTx]) list(ctx context.Context, condition string, id int64, lim
 	return jobsOf(s.queue.JobList(ctx, s.query(condition, id, limit)))
 }
 
-// enter returns how long a job should snooze, or zero if its turn has come.
-func (s sequence[TTx]) enter(ctx context.Context, id int64, lag time.Duration) (time.Duration, error) {
-	for limit := 2; ; limit *= 2 {
-		line, err := s.list(ctx, isInLine+" AND id <= @job", id, limit)
-		first := slices.IndexFunc(line, func(job *rivertype.JobRow) bool { r, _ := recordOf(job); return job.ID == id || !r.Ended })
-		switch {
-		case err != nil:
-			return 0, err
-		case first < 0 && len(line) < limit:
-			return 0, errHidden
-		case first >= 0 && line[first].ID == id:
-			return s.overtake(ctx, id, line[:first], lag)
-		case first >= 0 && (first+1 < len(line) || len(line) < limit):
-			return s.queueBehind(ctx, id, line[first], first+1 == len(line) || line[first+1].ID == id)
-		}
+// checkNotOvertaken returns errOvertaken if a job was queued after one that has ended, or between a redriven
+// job and the one that took its place. Redrive cannot see the latter while its transaction is still open.
+func (s sequence[TTx]) checkNotOvertaken(ctx context.Context, tx TTx, id int64, r record) error {
+	later := fmt.Sprintf("id > %d AND id <> @job", cmp.Or(r.Replaces, id))
+	if !r.Ended {
+		later += " AND id < @job"
 	}
+	found, err := jobsOf(s.queue.JobListTx(ctx, tx, s.query(later, id, 1)))
+	if r.Overtaken || len(found) > 0 {
+		return errOvertaken
+	}
+	return err
 }
 
-func (s sequence[TTx]) queueBehind(ctx context.Context, id int64, first *rivertype.JobRow, isNext bool) (time.Duration, error) {
-	if !isNext {
+// enter returns how long a job should snooze, or zero if its turn has come.
+func (s sequence[TTx]) enter(ctx context.Context, id int64, lag time.Duration) (time.Duration, error) {
+	line, err := s.list(ctx, isInLine+" AND id <= @job", id, 2)
+	switch {
+	case len(line) == 0:
+		return 0, cmp.Or(err, errHidden)
+	case line[0].ID == id:
+		return s.overtake(ctx, id, lag)
+	case line[len(line)-1].ID != id: // it is not next, so it looks soon only if it is last
 		later, err := s.list(ctx, isLive+" AND id > @job AND (state = 'available' OR attempted_at IS NOT NULL)", id, 1)
 		if len(later) > 0 || err != nil {
 			return lookLater, err
 		}
 	}
-	_, err := s.wake(ctx, first)
+	_, err = s.wake(ctx, line[0])
 	return lookSoon, err
 }
 
-// overtake waits out any send that the failed jobs before a job have left running, and then marks them.
-// It is given the jobs whose end River has not yet saved. Marks go oldest first, so the search stops at the first that it meets.
-func (s sequence[TTx]) overtake(ctx context.Context, id int64, before []*rivertype.JobRow, lag time.Duration) (wait time.Duration, err error) {
-	for last, more := id, true; more; {
-		failed, err := jobsOf(s.queue.JobList(ctx, s.query(isFailed+" AND id < @job", last, 1).OrderBy(river.JobListOrderByID, river.SortOrderDesc)))
-		if err != nil {
-			return 0, err
-		}
-		if more = len(failed) > 0; more {
-			r, _ := recordOf(failed[0])
-			last, more, before = failed[0].ID, !r.Overtaken, append(before, failed[0])
-		}
-	}
+// overtake returns how long a send of the failed jobs before a job may still be running. If none can be, it marks them.
+func (s sequence[TTx]) overtake(ctx context.Context, id int64, lag time.Duration) (wait time.Duration, err error) {
+	before, err := s.endedBefore(ctx, id)
 	var unmarked []int64
 	for _, job := range before {
 		r, err := recordOf(job)
-		if r.Sending && job.FinalizedAt != nil {
+		if r.Sending && job.FinalizedAt != nil { // its worker was killed
 			r.AbandonedAt = *job.FinalizedAt
 		}
 		if wait = max(wait, r.lagLeft(lag)); err == nil && !r.Overtaken {
@@ -109,6 +109,22 @@ func (s sequence[TTx]) overtake(ctx context.Context, id int64, before []*riverty
 		err = s.mark(ctx, unmarked[i])
 	}
 	return wait, err
+}
+
+// endedBefore returns the earlier jobs whose end River has not yet saved, and then those that
+// have failed. Marks go oldest first, so the search stops at the first that it meets.
+func (s sequence[TTx]) endedBefore(ctx context.Context, id int64) ([]*rivertype.JobRow, error) {
+	const riversLimit = 10_000
+	jobs, err := s.list(ctx, isLive+" AND id < @job AND "+stillMatters, id, riversLimit)
+	for isMarked := false; !isMarked && err == nil; {
+		failed, err := jobsOf(s.queue.JobList(ctx, s.query(isFailed+" AND id < @job", id, 1).OrderBy(river.JobListOrderByID, river.SortOrderDesc)))
+		if len(failed) == 0 {
+			return jobs, err
+		}
+		r, _ := recordOf(failed[0])
+		jobs, id, isMarked = append(jobs, failed[0]), failed[0].ID, r.Overtaken
+	}
+	return jobs, err
 }
 
 func (s sequence[TTx]) mark(ctx context.Context, id int64) error {
@@ -126,7 +142,7 @@ func (s sequence[TTx]) mark(ctx context.Context, id int64) error {
 // wakeNext makes the first unfinished job available, now that the given job has ended.
 func (s sequence[TTx]) wakeNext(ctx context.Context, ended int64) error {
 	for {
-		first, err := s.list(ctx, isLive+" AND metadata -> 'output' ->> 'ended' IS NULL AND id <> @job", ended, 1)
+		first, err := s.list(ctx, isInLine+" AND id <> @job", ended, 1)
 		if len(first) == 0 {
 			return err
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -40,10 +41,14 @@ type line struct {
 }
 
 func newLine(t testing.TB, db database, config river.Config, onResult func(context.Context, sursariver.Result) error) *line {
+	return newLineWithLag(t, db, config, 0, onResult)
+}
+
+func newLineWithLag(t testing.TB, db database, config river.Config, lag time.Duration, onResult func(context.Context, sursariver.Result) error) *line {
 	l := &line{t: t, server: sursatest.NewServer(t)}
 	client := l.server.Client(once())
 	config.Hooks = []rivertype.Hook{river.HookWorkBeginFunc(func(context.Context, *rivertype.JobRow) error { l.runs.Add(1); return nil })}
-	l.queue = db.newQueue(t, config, settings{OnResult: onResult, ClientFor: func(context.Context, sursariver.Args) (*sursa.Client, error) { return client, nil }})
+	l.queue = db.newQueue(t, config, settings{Lag: lag, OnResult: onResult, ClientFor: func(context.Context, sursariver.Args) (*sursa.Client, error) { return client, nil }})
 	return l
 }
 
@@ -166,6 +171,123 @@ func TestSequenceGoesOnAfterAJobThatNoWorkerEnded(t *testing.T) {
 	})
 }
 
+func TestLastJobOfALongSequenceMakesUpForALostWakeUp(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, _ string, db database) {
+		l, last := loseAWakeUp(t, db)
+		l.looksSoon(l.await(last, snoozed))
+		l.await(last, completed)
+		expect.Equal(t, "order", l.titles(), "cdefgh")
+	})
+}
+
+func TestSequenceMovesByItselfAfterALostWakeUp(t *testing.T) {
+	long(t, "waits out a snooze of 20 s")
+	onEachDatabase(t, func(t *testing.T, _ string, db database) {
+		l, last := loseAWakeUp(t, db)
+		l.await(last, completed) // await gives up before a snooze of five minutes is over
+		expect.Equal(t, "order", l.titles(), "cdefgh")
+	})
+}
+
+// loseAWakeUp lines up eight jobs, and ends the first two with no worker, so that nothing wakes the third.
+func loseAWakeUp(t *testing.T, db database) (l *line, last int64) {
+	l = newLine(t, db, river.Config{}, nil)
+	first := l.add("", "s", "a", river.InsertOpts{Pending: true})
+	for _, title := range "bcdefgh" {
+		last = l.add("", "s", string(title), river.InsertOpts{})
+	}
+	is(t, l.Start(t.Context()), nil)
+	t.Cleanup(func() { is(t, l.StopAndCancel(context.Background()), nil) })
+	for id := first + 1; id <= last; id++ {
+		l.await(id, snoozed)
+	}
+	expect.Between(t, "snooze of the third", time.Until(l.await(first+2, snoozed).ScheduledAt), time.Minute, 5*time.Minute)
+	must(l.JobCancel(t.Context(), first+1))(t)
+	must(l.JobCancel(t.Context(), first))(t)
+	return l, last
+}
+
+func TestSequenceWakesItsNextJobWithoutAPoll(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, _ string, db database) {
+		l := newLineWithLag(t, db, river.Config{FetchCooldown: river.FetchCooldownDefault, FetchPollInterval: time.Hour}, unsetLag, nil)
+		l.server.Inject(sursatest.Fault{Status: 402}) // a refusal leaves nothing running
+		var last int64
+		for _, title := range "abcde" {
+			last = l.add("", "s", string(title), river.InsertOpts{})
+		}
+		defer l.start()()
+		l.await(last, completed)
+		expect.Equal(t, "order", l.titles(), "abcde")
+	})
+}
+
+func TestNewerUpsertWinsWithNoSequenceGiven(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, _ string, db database) {
+		l := newLine(t, db, river.Config{}, nil)
+		l.server.Inject(sursatest.Fault{Status: 429})
+		for _, title := range []string{"old", "new"} {
+			db.insertInTx(t, true, must(sursariver.UpsertCard("r", "7", sursa.UpsertCardRequest{Title: title}))(t))
+		}
+		defer l.start()()
+		l.await(1, retryable)
+		l.await(2, snoozed)
+		must(l.JobRetry(t.Context(), 1))(t)
+		l.await(2, completed)
+		expect.Equal(t, "order", l.titles(), "oldoldnew")
+		expect.Equal(t, "title", l.server.Cards()[0].Title, "new")
+	})
+}
+
+// sealing is a hook that hides a job's stored args, apart from the fields that it keeps.
+type sealing struct {
+	river.HookDefaults
+	keep []string
+}
+
+func (s *sealing) InsertBegin(_ context.Context, params *rivertype.JobInsertParams) (err error) {
+	var fields map[string]any
+	if err := json.Unmarshal(params.EncodedArgs, &fields); err != nil {
+		return err
+	}
+	stored := map[string]any{"sealed": params.EncodedArgs}
+	for _, name := range s.keep {
+		stored[name] = fields[name]
+	}
+	params.EncodedArgs, err = json.Marshal(stored)
+	return err
+}
+
+func (*sealing) WorkBegin(_ context.Context, job *rivertype.JobRow) error {
+	var stored struct{ Sealed []byte }
+	err := json.Unmarshal(job.EncodedArgs, &stored)
+	job.EncodedArgs = stored.Sealed
+	return err
+}
+
+func TestHookThatRewritesTheArgsKeepsTheOrderOrFailsTheJob(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, _ string, db database) {
+		r := &rig{t: t, db: db, server: sursatest.NewServer(t)}
+		add := func(title string, opts river.InsertOpts, keep ...string) int64 {
+			r.config.Hooks = []rivertype.Hook{&sealing{keep: keep}}
+			return must(db.newQueue(t, r.config, settings{}).Insert(t.Context(), inSequence(upsert(t, "a", title), "", "s"), &opts))(t).Job.ID
+		}
+		r.id = add("hidden", river.InsertOpts{})
+		r.run("cancelled")
+		expect.Contains(t, fmt.Sprint(r.results[0].Err), "Sequence")
+		r.ended(r.results[0].Err, sursa.OutcomeNotApplied, 0, 0)
+
+		older := add("old", river.InsertOpts{Pending: true}, "sequence")
+		r.id = add("new", river.InsertOpts{}, "sequence")
+		r.run("snoozed")
+		q := db.newQueue(t, r.config, settings{Client: r.server.Client()})
+		must(q.JobRetry(t.Context(), older))(t)
+		is(t, q.Start(t.Context()), nil)
+		defer func() { is(t, q.StopAndCancel(t.Context()), nil) }()
+		await(t, q, r.id, completed)
+		expect.Equal(t, "order", (&line{t: t, server: r.server}).titles(), "oldnew")
+	})
+}
+
 func drain(t testing.TB, db database, config river.Config, jobs int, sequence string) (runs int64) {
 	delivered := make(chan struct{}, jobs)
 	l := newLine(t, db, config, func(context.Context, sursariver.Result) error { delivered <- struct{}{}; return nil })
@@ -222,6 +344,14 @@ type spyExecutor struct {
 type spied struct {
 	queries sync.Map // of *riverdriver.JobListParams, by condition
 	rows    atomic.Int64
+	down    atomic.Bool // no run can begin a transaction
+}
+
+func (s spyExecutor) Begin(ctx context.Context) (riverdriver.ExecutorTx, error) {
+	if s.down.Load() && ctx.Value(inRun{}) != nil {
+		return nil, errors.New("the database is restarting")
+	}
+	return s.Executor.Begin(ctx)
 }
 
 func (s spyExecutor) JobList(ctx context.Context, params *riverdriver.JobListParams) ([]*rivertype.JobRow, error) {
@@ -255,7 +385,7 @@ func TestSequenceQueriesUseTheDocumentedIndex(t *testing.T) {
 			explained++
 			return true
 		})
-		expect.Between(t, "queries, of which one is made only by a job far down the line", explained, 3, 4)
+		expect.Between(t, "queries, of which one is made only by a job far down the line", explained, 4, 5)
 	})
 }
 

@@ -112,7 +112,7 @@ func (w *Worker[TTx]) Work(ctx context.Context, job *river.Job[Args]) error {
 	case err != nil:
 		return fmt.Errorf("sursariver: the worker's TTx must be that of River's driver: %w", err)
 	case !queue.Driver().PoolIsSet():
-		return errors.New("sursariver: the River client has no database pool: " + useAClient)
+		return fmt.Errorf("sursariver: %w", errNoPool)
 	}
 	if _, bounded := ctx.Deadline(); !bounded {
 		var cancel context.CancelFunc
@@ -120,7 +120,7 @@ func (w *Worker[TTx]) Work(ctx context.Context, job *river.Job[Args]) error {
 		defer cancel()
 	}
 
-	r := &run[TTx]{worker: w, queue: queue, job: job}
+	r := &run[TTx]{worker: w, queue: queue, job: job, sequence: sequence[TTx]{queue, job.Args.Account, job.Args.Sequence}}
 	if err := r.work(ctx); !r.lost {
 		return err
 	}
