@@ -303,3 +303,32 @@ func TestWhatAReplyLeavesUnderItsKey(t *testing.T) {
 		expect.Equal(t, name, [2]bool{reply.SpentKey(), reply.MayHoldKey()}, [2]bool{r.spent, r.mayHold})
 	}
 }
+
+func TestOnlyASendThatTheAPIHasNotAnsweredMayBeRunning(t *testing.T) {
+	for _, r := range []struct {
+		name string
+		send j.Send
+		want bool
+	}{
+		{"no connection", send(neverLeft), false},
+		{"no reply", send(), true},
+		{"cancelled", send(fault(j.Cancelled)), true},
+		{"a success", send(status(201), body(j.Usable)), false},
+		{"a success that is cut", send(status(201), body(j.Cut)), false},
+		{"a success of net/http's resend", send(status(201), body(j.Usable), resent), true},
+		{"a gateway's 404", send(status(404)), false},
+		{"a gateway's 408", send(status(408)), true},
+		{"408 with a code", send(status(408), code), false},
+		{"429", send(status(429)), false},
+		{"a gateway's 499", send(status(499)), true},
+		{"500 with a code", send(status(500), code), false},
+		{"500 that is replayed", send(status(500), replayed), false},
+		{"502 with a code", send(status(502), code), true},
+		{"a gateway's 503", send(status(503)), true},
+		{"503 with a code", send(status(503), code), false},
+		{"504 with a code", send(status(504), code), true},
+		{"a gateway's 524", send(status(524)), true},
+	} {
+		expect.Equal(t, r.name, r.send.MayBeRunning(), r.want)
+	}
+}
