@@ -3,7 +3,6 @@ package sursariver
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/riverqueue/river"
@@ -50,9 +49,8 @@ func (r *run[TTx]) standAside(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*time.Second)
 	defer cancel()
 	for ctx.Err() == nil {
-		if job, err := r.queue.JobGet(ctx, r.job.ID); errors.Is(err, rivertype.ErrNotFound) {
-			return fmt.Errorf("%w; %s", errLost, useAClient)
-		} else if err == nil && job.State != rivertype.JobStateRunning {
+		job, err := r.queue.JobGet(ctx, r.job.ID)
+		if errors.Is(err, rivertype.ErrNotFound) || err == nil && job.State != rivertype.JobStateRunning {
 			return errLost
 		}
 		pause(ctx)

@@ -13,14 +13,10 @@ import (
 
 // River does not promise that Driver stays as it is. It is used only to begin a transaction, to see that one can be begun and to send a notice, for which nothing else serves.
 
-const useAClient = "in a test, start a river.Client, since the worker commits on its own and so cannot run under rivertest.NewWorker"
-
-var errNoPool = errors.New("the River client has no database pool: " + useAClient)
-
 // inTx runs f in a transaction, and commits that unless f fails.
 func inTx[TTx any](ctx context.Context, queue *river.Client[TTx], f func(TTx) error) error {
 	if !queue.Driver().PoolIsSet() {
-		return errNoPool
+		return errors.New("the River client has no database pool")
 	}
 	tx, err := queue.Driver().GetExecutor().Begin(ctx)
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/riverqueue/river"
+	"github.com/riverqueue/river/riverdriver/riverpgxv5"
 
 	"github.com/sursa-go/sursa"
 	"github.com/sursa-go/sursa/internal/expect"
@@ -193,4 +194,9 @@ func TestRedriveAfterAFalseRefusalWritesOnce(t *testing.T) {
 		r.run("completed")
 		r.ended(nil, sursa.OutcomeApplied, 2, 1)
 	})
+}
+
+func TestRedriveNeedsAPool(t *testing.T) {
+	_, err := sursariver.Redrive(t.Context(), must(river.NewClient(riverpgxv5.New(nil), &river.Config{}))(t), 1)
+	expect.Says(t, err, "no database pool")
 }

@@ -3,7 +3,6 @@ package sursariver_test
 import (
 	"context"
 	"log/slog"
-	"strings"
 	"testing"
 
 	"github.com/riverqueue/river"
@@ -34,10 +33,7 @@ func (d driven[TTx]) underTestWorker(t testing.TB, hasPool bool, s settings, arg
 func TestRiversTestWorkerIsToldWhatToUse(t *testing.T) {
 	for name, hasPool := range map[string]bool{"with a pool": true, "with no pool": false} {
 		t.Run(name, func(t *testing.T) {
-			onEachDatabase(t, func(t *testing.T, address string, db database) {
-				if hasPool && strings.HasSuffix(address, ".db") {
-					long(t, "waits for SQLite's one connection, which the test holds")
-				}
+			onEachDatabase(t, func(t *testing.T, _ string, db database) {
 				server := sursatest.NewServer(t)
 				for _, sequence := range []string{"", "s"} {
 					expect.Says(t, db.underTestWorker(t, hasPool, settings{Client: server.Client()}, inSequence(card(t, "A"), "", sequence)), "start a river.Client")

@@ -111,7 +111,7 @@ func (r *run[TTx]) take(ctx context.Context) error {
 		_ = river.RecordOutput(ctx, &r.record) // River then tries to store it with the snooze
 		return river.JobSnooze(time.Second)
 	case saveErr != nil && !snoozes:
-		return fmt.Errorf("sursariver: the result of the run could not be stored: %w (%s)", saveErr, useAClient)
+		return fmt.Errorf("sursariver: the result of the run could not be stored: %w", saveErr)
 	case snoozes:
 		return river.JobSnooze(snooze)
 	}

@@ -111,8 +111,8 @@ func (w *Worker[TTx]) Work(ctx context.Context, job *river.Job[Args]) error {
 		return errors.New("sursariver: Worker.Client is nil: set it to a client from sursa.NewClient, or set ClientFor")
 	case err != nil:
 		return fmt.Errorf("sursariver: the worker's TTx must be that of River's driver: %w", err)
-	case !queue.Driver().PoolIsSet():
-		return fmt.Errorf("sursariver: %w", errNoPool)
+	case queue.Stopped() == nil: // it was never started
+		return errors.New("sursariver: the worker commits on its own, so it cannot run under rivertest.NewWorker: start a river.Client in your test")
 	}
 	if _, bounded := ctx.Deadline(); !bounded {
 		var cancel context.CancelFunc
