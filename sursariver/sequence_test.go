@@ -405,27 +405,3 @@ func explain(t *testing.T, address string, query *riverdriver.JobListParams) (pl
 	is(t, db.QueryRowContext(t.Context(), "EXPLAIN QUERY PLAN "+text, args...).Scan(&ignored, &ignored, &ignored, &plan), nil)
 	return plan
 }
-
-func BenchmarkDelivery(b *testing.B) {
-	for _, kind := range []string{"SQLite", "PostgreSQL"} {
-		for _, c := range []struct {
-			name, sequence string
-			config         river.Config
-			jobs           int
-		}{
-			{"unordered", "", quickFetch(), 2000},
-			{"one-sequence", "s", quickFetch(), 2000},
-			{"one-sequence-default-polling", "s", river.Config{FetchCooldown: river.FetchCooldownDefault, FetchPollInterval: river.FetchPollIntervalDefault}, 30},
-		} {
-			b.Run(kind+"/"+c.name, func(b *testing.B) {
-				db := open(b, newAddress(b, kind))
-				db.migrate(b)
-				is(b, db.executor().Exec(b.Context(), indexes), nil)
-				for b.Loop() {
-					drain(b, db, c.config, c.jobs, c.sequence)
-				}
-				b.ReportMetric(float64(b.N*c.jobs)/b.Elapsed().Seconds(), "jobs/s")
-			})
-		}
-	}
-}
