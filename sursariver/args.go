@@ -31,9 +31,10 @@ import (
 )
 
 const (
-	kind     = "sursa_write"
-	maxRuns  = 100
-	jsonType = "application/json"
+	kind          = "sursa_write"
+	maxRuns       = 100
+	jsonType      = "application/json"
+	maxNameLength = 1000 // keeps a sequence's name within what PostgreSQL can index
 )
 
 // Args is one queued write. It holds no API key and no address.
@@ -120,9 +121,6 @@ func (Args) InsertOpts() river.InsertOpts { return river.InsertOpts{MaxAttempts:
 
 // plainArgs is Args without its methods.
 type plainArgs Args
-
-// maxNameLength keeps a sequence's name within what PostgreSQL can index.
-const maxNameLength = 1000
 
 // MarshalJSON returns the form in which River stores a job. It refuses an Account or
 // a Sequence that a database could not hold, with an error that matches [sursa.ErrInvalidArgument].

@@ -2,44 +2,57 @@ package sursariver
 
 import (
 	"context"
+	"database/sql"
+	"encoding/json"
 	"errors"
 	"time"
 
 	"github.com/riverqueue/river"
+	"github.com/riverqueue/river/riverdriver"
 	"github.com/riverqueue/river/rivertype"
 )
 
 var errLost = errors.New("sursariver: this run has lost its job, which River has rescued or ended")
 
-// check returns errLost unless the run holds the job, which River gives to another worker if this one
-// stalls. The attempt's number would not tell the two apart, since a snooze reuses it.
-func (r *run[TTx]) check(job *rivertype.JobRow, err error) error {
-	if err != nil && !errors.Is(err, rivertype.ErrNotFound) {
-		return err
-	}
-	if r.lost = r.lost || err != nil || job.State != rivertype.JobStateRunning ||
-		job.AttemptedAt == nil || r.job.AttemptedAt == nil || !job.AttemptedAt.Equal(*r.job.AttemptedAt); r.lost {
+// ifHeld runs a statement on the job's row, or returns errLost. River gives the job to another worker if this one
+// stalls. The attempt's number would not tell the two apart, since a snooze reuses it. The condition goes between head and tail.
+func (r *run[TTx]) ifHeld(ctx context.Context, db riverdriver.Executor, head, tail string, more ...any) error {
+	if r.lost = r.lost || r.job.AttemptedAt == nil; r.lost {
 		return errLost
 	}
-	return nil
+	isHeld := r.dialect(`id = $1 AND attempted_at = $2::text::timestamptz`, `id = ?1 AND julianday(attempted_at) = julianday(?2)`)
+	args := append([]any{r.job.ID, r.job.AttemptedAt.UTC().Format(time.RFC3339Nano)}, more...)
+	ctx, cancel := detach(ctx)
+	defer cancel()
+	err := db.QueryRow(ctx, head+" WHERE state = 'running' AND "+isHeld+tail, args...).Scan(new(int64))
+	if r.lost = errors.Is(err, sql.ErrNoRows); r.lost { // which pgx's own error matches too
+		return errLost
+	}
+	return err
+}
+
+func (r *run[TTx]) dialect(postgreSQL, sqlite string) string {
+	if r.queue.Driver().DatabaseName() == riverdriver.DatabaseNameSQLite {
+		return sqlite
+	}
+	return postgreSQL
 }
 
 // save stores the record if the run holds the job. A worker that is killed writes nothing afterwards, so this cannot be left to the job's end.
 func (r *run[TTx]) save(ctx context.Context) error {
-	ctx, cancel := detach(ctx)
-	defer cancel()
-	return inTx(ctx, r.queue, func(tx TTx) error { return r.store(ctx, tx, r.record) })
+	return r.store(ctx, r.queue.Driver().GetExecutor(), r.record)
 }
 
-func (r *run[TTx]) store(ctx context.Context, tx TTx, record record) error {
-	return r.check(r.queue.JobUpdateTx(ctx, tx, r.job.ID, &river.JobUpdateParams{Output: record}))
+// store uses SQL of our own, since River's JobUpdate takes no condition, and a transaction around it delivers a third fewer jobs a second.
+func (r *run[TTx]) store(ctx context.Context, db riverdriver.Executor, record record) error {
+	output, _ := json.Marshal(record) // which cannot fail
+	set := r.dialect(`jsonb_set(metadata, '{output}', $3::text::jsonb)`, `jsonb_set(metadata, '$.output', jsonb(?3))`)
+	return r.ifHeld(ctx, db, "UPDATE "+jobTable(r.queue)+" SET metadata = "+set, " RETURNING id", string(output))
 }
 
 // confirm returns nil if the run still holds its job.
 func (r *run[TTx]) confirm(ctx context.Context) error {
-	ctx, cancel := detach(ctx)
-	defer cancel()
-	return r.check(r.queue.JobGet(ctx, r.job.ID))
+	return r.ifHeld(ctx, r.queue.Driver().GetExecutor(), "SELECT id FROM "+jobTable(r.queue), "")
 }
 
 // standAside is the result of a run that has lost its job. River applies any result to the job if

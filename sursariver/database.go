@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/riverqueue/river"
@@ -11,7 +12,7 @@ import (
 	"github.com/riverqueue/river/rivertype"
 )
 
-// River does not promise that Driver stays as it is. It is used only to begin a transaction, to see that one can be begun and to send a notice, for which nothing else serves.
+// River does not promise that Driver stays as it is. It is used only to begin a transaction, to send a notice, and in claim.go.
 
 // inTx runs f in a transaction, and commits that unless f fails.
 func inTx[TTx any](ctx context.Context, queue *river.Client[TTx], f func(TTx) error) error {
@@ -27,6 +28,13 @@ func inTx[TTx any](ctx context.Context, queue *river.Client[TTx], f func(TTx) er
 		return err
 	}
 	return tx.Commit(ctx)
+}
+
+func jobTable[TTx any](queue *river.Client[TTx]) string {
+	if schema := queue.Schema(); schema != "" {
+		return `"` + strings.ReplaceAll(schema, `"`, `""`) + `".river_job`
+	}
+	return "river_job"
 }
 
 // notify has the workers of a queue fetch, as the insert of a job does. They would otherwise wait for their next poll.

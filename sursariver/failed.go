@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"iter"
 	"slices"
-	"strings"
 
 	"github.com/riverqueue/river"
 	"github.com/riverqueue/river/rivertype"
@@ -49,19 +48,15 @@ func failedPage[TTx any](ctx context.Context, c *river.Client[TTx], after int64)
 	if len(page) == 0 {
 		return nil, err
 	}
-	table := "river_job"
-	if schema := c.Schema(); schema != "" {
-		table = `"` + strings.ReplaceAll(schema, `"`, `""`) + `".` + table
-	}
 	// No index holds completed jobs, so this asks about the whole page in one pass over the table.
 	overtaken, err := jobsOf(c.JobList(ctx, query.Where(fmt.Sprintf(`id > @after AND id <= @last AND %[1]s AND id IN (
 		SELECT id FROM (SELECT id, max(id) OVER (PARTITION BY args ->> 'sequence', args ->> 'account') AS latest FROM %[2]s
 			WHERE kind = '%[3]s' AND id > @after AND args ->> 'sequence' IN (SELECT args ->> 'sequence' FROM %[2]s WHERE id > @after AND id <= @last AND %[1]s)
-		) AS jobs WHERE id < latest)`, isFailed, table, kind), river.NamedArgs{"after": after, "last": page[len(page)-1].ID})))
+		) AS jobs WHERE id < latest)`, isFailed, jobTable(c), kind), river.NamedArgs{"after": after, "last": page[len(page)-1].ID})))
 	for _, job := range page {
 		if r, err := recordOf(job); err == nil && slices.ContainsFunc(overtaken, func(o *rivertype.JobRow) bool { return o.ID == job.ID }) {
 			r.Overtaken = true
-			job.Metadata = withRecord(metadataOf(job), r)
+			job.Metadata = withRecord(job, r, nil)
 		}
 	}
 	return page, err

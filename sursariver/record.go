@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"maps"
 	"strings"
 	"time"
 
@@ -88,13 +89,11 @@ func (s sent) receipt(args Args) sursa.Receipt {
 	return sursa.Receipt{Key: key, FirstSent: s.FirstSent, KeyScope: s.KeyScope, Request: s.Request}
 }
 
-func metadataOf(job *rivertype.JobRow) map[string]json.RawMessage {
+// withRecord returns a job's metadata with another record, and without the keys that drop matches.
+func withRecord(job *rivertype.JobRow, r record, drop func(key string) bool) []byte {
 	metadata := map[string]json.RawMessage{}
 	_ = json.Unmarshal(job.Metadata, &metadata) // River stores an object
-	return metadata
-}
-
-func withRecord(metadata map[string]json.RawMessage, r record) []byte {
+	maps.DeleteFunc(metadata, func(key string, _ json.RawMessage) bool { return drop != nil && drop(key) })
 	metadata[rivertype.MetadataKeyOutput], _ = json.Marshal(r) // neither can fail
 	encoded, _ := json.Marshal(metadata)
 	return encoded

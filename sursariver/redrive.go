@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"strings"
 
 	"github.com/riverqueue/river"
@@ -64,7 +63,7 @@ func redrive[TTx any](ctx context.Context, c *river.Client[TTx], tx TTx, job *ri
 
 	inserted, err := c.InsertTx(ctx, tx, args, &river.InsertOpts{
 		MaxAttempts: maxRuns, Queue: job.Queue, Priority: job.Priority, Tags: job.Tags,
-		Metadata: inheritedMetadata(job, record{Version: version, sent: r.sent, Replaces: job.ID}),
+		Metadata: withRecord(job, record{Version: version, sent: r.sent, Replaces: job.ID}, isRiversNote),
 	})
 	if err != nil {
 		return nil, err
@@ -74,11 +73,7 @@ func redrive[TTx any](ctx context.Context, c *river.Client[TTx], tx TTx, job *ri
 	return inserted.Job, err
 }
 
-// inheritedMetadata is the user's own metadata, without River's notes on the old job, and with the given record.
-func inheritedMetadata(job *rivertype.JobRow, r record) []byte {
-	metadata := metadataOf(job)
-	maps.DeleteFunc(metadata, func(key string, _ json.RawMessage) bool {
-		return key == "snoozes" || key == "cancel_attempted_at" || key == "unique_key_conflict" || strings.HasPrefix(key, "river:")
-	})
-	return withRecord(metadata, r)
+// isRiversNote tells River's notes on a job from the user's own metadata, which a redriven job keeps.
+func isRiversNote(key string) bool {
+	return key == "snoozes" || key == "cancel_attempted_at" || key == "unique_key_conflict" || strings.HasPrefix(key, "river:")
 }

@@ -79,7 +79,7 @@ func (r *run[TTx]) rejoin(ctx context.Context) error {
 	inLine := r.record
 	inLine.Ended = false
 	err := inTx(ctx, r.queue, func(tx TTx) error {
-		return cmp.Or(r.store(ctx, tx, inLine), r.sequence.checkNotOvertaken(ctx, tx, r.job.ID, r.record))
+		return cmp.Or(r.store(ctx, r.queue.Driver().UnwrapExecutor(tx), inLine), r.sequence.checkNotOvertaken(ctx, tx, r.job.ID, r.record))
 	})
 	if err == nil {
 		r.record = inLine

@@ -344,12 +344,23 @@ type spyExecutor struct {
 type spied struct {
 	queries sync.Map // of *riverdriver.JobListParams, by condition
 	rows    atomic.Int64
-	down    atomic.Bool // no run can begin a transaction
+	down    atomic.Bool // no run can begin a transaction or touch its own row
 }
+
+func (s spyExecutor) QueryRow(ctx context.Context, query string, args ...any) riverdriver.Row {
+	if s.down.Load() && ctx.Value(inRun{}) != nil {
+		return restarting{}
+	}
+	return s.Executor.QueryRow(ctx, query, args...)
+}
+
+type restarting struct{}
+
+func (restarting) Scan(...any) error { return errors.New("the database is restarting") }
 
 func (s spyExecutor) Begin(ctx context.Context) (riverdriver.ExecutorTx, error) {
 	if s.down.Load() && ctx.Value(inRun{}) != nil {
-		return nil, errors.New("the database is restarting")
+		return nil, restarting{}.Scan()
 	}
 	return s.Executor.Begin(ctx)
 }
