@@ -94,7 +94,8 @@ func WithProtocol(protocol Protocol) ClientOption {
 //
 // By default, the calls of a client learn from each other. They slow down
 // together to the rate that a limit allows, pause together for a long
-// Retry-After, and skip most retries while the server is down.
+// Retry-After, and skip most retries while the server is down. A call that a
+// limit refuses goes on past five attempts while that lets other calls through.
 func WithoutPacing() ClientOption {
 	return clientOption(func(c *clientConfig) error {
 		c.withoutPacing = true
@@ -105,7 +106,10 @@ func WithoutPacing() ClientOption {
 // WithRetryPolicy changes the retry settings. It changes only those that are
 // not zero in policy.
 func WithRetryPolicy(policy RetryPolicy) Option {
-	return option(func(s *settings) error { return s.policy.override(policy) })
+	return option(func(s *settings) error {
+		s.attemptsGiven = s.attemptsGiven || policy.MaxAttempts > 0
+		return s.policy.override(policy)
+	})
 }
 
 // WithAttemptTimeout limits each attempt, from connecting to the last byte of
@@ -325,6 +329,7 @@ func WithArgumentError(err error) CallOption {
 // before they append to it, since the client's other calls share it.
 type settings struct {
 	policy         RetryPolicy
+	attemptsGiven  bool          // policy.MaxAttempts is the caller's own, and so is exact
 	attemptTimeout time.Duration // zero for the default, which depends on the request
 	callTimeout    time.Duration // zero if there is none
 	headers        []headers.Field

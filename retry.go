@@ -26,8 +26,11 @@ import (
 // current setting unchanged, and a negative one is an error. By default, a call
 // that keeps failing waits about 1, 2, 4 and 8 s between its five attempts.
 type RetryPolicy struct {
-	// MaxAttempts is the number of attempts, including the first. The default
-	// is 5. With 1, the client neither retries nor waits. Even then, net/http
+	// MaxAttempts is the number of attempts, including the first. If you do not
+	// set it, a call has 5, and up to 50 while it waits for a rate limit that is
+	// letting other calls through.
+	//
+	// With 1, the client neither retries nor waits. Even then, net/http
 	// may send a write once more if a reused connection turns out to be dead
 	// and the write is safe to repeat.
 	MaxAttempts int
@@ -122,12 +125,19 @@ func (c *call) decide(ctx context.Context, verdict judge.Verdict) backoff.Decisi
 		return backoff.Decision{}
 	}
 	failure := backoff.Failure{Step: step, Replayed: c.attempt.Replayed, RetryAfter: c.found.retryAfter(), Took: c.attempt.Duration}
+	failure.Limited = c.verdict.Server == judge.Refused
 	jitter := rand.Float64() //nolint:gosec // jitter is no secret
-	next := c.budget.Spend(backoff.Policy(c.req.config.policy), failure, timeLeft(ctx), jitter)
+	next := c.budget.Spend(backoff.Policy(c.req.config.policy), failure, timeLeft(ctx), jitter, c.isWorthWaiting)
 	if next.Reason != nil {
 		c.stop(next.Reason)
 	}
 	return next
+}
+
+// isWorthWaiting reports whether a call that a rate limit has refused may have more than the default number of attempts.
+func (c *call) isWorthWaiting() bool {
+	pacer := c.req.engine.pacer
+	return !c.req.config.attemptsGiven && pacer != nil && pacer.LetsThrough(&c.ticket)
 }
 
 const forever = time.Duration(math.MaxInt64)

@@ -22,6 +22,7 @@ type Failure struct {
 	Replayed   bool
 	RetryAfter time.Duration
 	Took       time.Duration
+	Limited    bool // a rate limit refused the call's last send
 }
 
 // Decision is what follows a Failure.
@@ -39,9 +40,14 @@ type Budget struct {
 	polls      int           // "in progress" answers
 	inProgress time.Duration // spent on those
 	successors int           // keys tried after the first
+	faults     int           // attempts that no rate limit refused
+	extended   bool          // it has gone past MaxAttempts
 }
 
-const maxSuccessors = 100
+const (
+	maxSuccessors = 100
+	maxExtended   = 50 // attempts
+)
 
 var (
 	errRetryAfterTooLong = errors.New("the call was not retried, since Retry-After is longer than MaxRetryAfter")
@@ -51,8 +57,8 @@ var (
 )
 
 // Spend counts a failure, and says whether to retry and when. The call's context
-// has left to live, and jitter is in [0, 1).
-func (b *Budget) Spend(p Policy, f Failure, left time.Duration, jitter float64) Decision {
+// has left to live, and jitter is in [0, 1). It asks worthWaiting whether a call that a rate limit holds up may go past MaxAttempts.
+func (b *Budget) Spend(p Policy, f Failure, left time.Duration, jitter float64, worthWaiting func() bool) Decision {
 	if f.Step == judge.RetryNewKey {
 		b.successors++
 		if b.successors > maxSuccessors {
@@ -71,12 +77,22 @@ func (b *Budget) Spend(p Policy, f Failure, left time.Duration, jitter float64) 
 		b.inProgress += f.Took
 		soonest, _ = p.waitRange(f.RetryAfter, b.polls)
 	} else {
-		b.attempts++
+		if b.attempts++; !f.Limited {
+			b.faults++
+		}
 		soonest, spread = p.waitRange(f.RetryAfter, b.attempts)
+	}
+	if !polling && b.attempts >= p.MaxAttempts {
+		// Once the call has gone on, a lost reply must not end it while it has met few such faults.
+		b.extended = (f.Limited || b.extended && b.faults < p.MaxAttempts) && b.attempts < maxExtended && worthWaiting()
+		if !b.extended {
+			return Decision{}
+		}
+		soonest, spread = p.extendedRange(f.RetryAfter, b.attempts-p.MaxAttempts+1)
 	}
 
 	switch {
-	case b.attempts >= p.MaxAttempts, p.MaxAttempts == 1:
+	case p.MaxAttempts == 1:
 		return Decision{}
 	case f.RetryAfter > p.MaxRetryAfter:
 		return Decision{Reason: cause.Temporary(errRetryAfterTooLong)}
@@ -100,6 +116,19 @@ func (p Policy) waitRange(retryAfter time.Duration, n int) (soonest, spread time
 	delay := p.MaxDelay
 	if doublings := n - 1; p.BaseDelay <= delay>>doublings { // compared so that nothing overflows
 		delay = p.BaseDelay << doublings
+	}
+	return delay - delay/5, delay / 5 * 2
+}
+
+// extendedRange is waitRange for the nth attempt past MaxAttempts. The waits grow by even steps,
+// since doubling ones leave the limit unused, and flat ones send many requests in vain.
+func (p Policy) extendedRange(retryAfter time.Duration, n int) (soonest, spread time.Duration) {
+	delay := p.MaxDelay
+	if p.BaseDelay <= delay/time.Duration(n) {
+		delay = p.BaseDelay * time.Duration(n)
+	}
+	if retryAfter >= delay-delay/5 {
+		return retryAfter, retryAfter / 5
 	}
 	return delay - delay/5, delay / 5 * 2
 }

@@ -1,8 +1,8 @@
 // Package pace decides who may send when. An attempt asks [Pacer.Wait] once before
 // it sends, and tells [Pacer.Done] once afterwards.
 //
-// Each scope has three parts. The controller (rate.go, plan.go) chooses a rate, and health
-// (health.go) says whether the server is down or has asked for a pause. Both only
+// Each scope has four parts. The controller (rate.go, plan.go) chooses a rate, health (health.go) says whether the
+// server is down or has asked for a pause, and progress (progress.go) whether a refused call should go on. Those only
 // do arithmetic. The queue (queue.go) says who goes next, and scope.go joins them.
 //
 // A refusal is a 429, a 503 with Retry-After, or what the protocol calls a throttle. Once a
@@ -48,8 +48,9 @@ type Ticket struct {
 	// NeedsTime marks a retry that is better not sent than cut off by the deadline.
 	NeedsTime bool
 
-	age   uint64 // the order in which calls first asked
-	scope *scope // set from Wait until Done
+	age          uint64 // the order in which calls first asked
+	refusedAfter uint64 // how many sends had left the scope when the call was first refused
+	scope        *scope // set from Wait until Done
 
 	// While it waits. Times are on the scope's clock.
 	deadline, sendBy time.Duration
@@ -184,6 +185,16 @@ func (p *Pacer) Done(t *Ticket, r Report) (_ Change, isBelieved bool) {
 	}
 	s.finish(t, r, now)
 	return s.change(now), isBelieved
+}
+
+// LetsThrough reports whether the limit that refuses a call lets calls through, so that it is worth more attempts. If not, the call gives up.
+func (p *Pacer) LetsThrough(t *Ticket) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	s := p.scope(t.Key)
+	ok := s.progress.letsThrough(t, s.now())
+	s.progress.gaveUp = s.progress.gaveUp || !ok
+	return ok
 }
 
 const (

@@ -20,10 +20,11 @@ type scope struct {
 	lock *sync.Mutex
 	born time.Time // its clock counts from here
 
-	rate    controller
-	health  health
-	waiting queue
-	flying  flight
+	rate     controller
+	health   health
+	progress progress
+	waiting  queue
+	flying   flight
 
 	sends     uint64
 	lastTurn  time.Duration
@@ -172,6 +173,7 @@ func (s *scope) finish(t *Ticket, r Report, now time.Duration) {
 	switch r.Result {
 	case Passed:
 		s.rate.passed()
+		s.progress.passed(t, now)
 		s.health.passed(t.send)
 		if s.outage = false; s.recovered != nil {
 			close(s.recovered)
@@ -181,6 +183,7 @@ func (s *scope) finish(t *Ticket, r Report, now time.Duration) {
 			s.health.timed(r.ToHeaders)
 		}
 	case Refused:
+		s.progress.refused(t, s.sends)
 		// Servers round up, so one second may mean a millisecond.
 		holds := r.RetryAfter > time.Second
 		if s.rate.refused(t.round, holds); holds {
@@ -230,5 +233,5 @@ func (s *scope) needed(idle time.Duration) bool {
 	case s.health.failures > 0:
 		idle = staleAfter
 	}
-	return s.idleFor(s.now()) < idle
+	return s.idleFor(s.now()) < idle || s.progress.matters(s.now())
 }

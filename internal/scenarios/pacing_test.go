@@ -360,7 +360,7 @@ func TestSlowBucketWithABurstIsLearned(t *testing.T) {
 	for range jobs {
 		synctest.Test(t, func(t *testing.T) {
 			u := testkit.NewUpstream(20*time.Millisecond, tokenBucket(1, 20, testkit.Limited("1")))
-			failures += len(bulk(t, testkit.NewClient(t, u), calls, 16))
+			failures += len(bulk(t, testkit.NewClient(t, u, testkit.MaxAttempts(5)), calls, 16))
 		})
 	}
 	testkit.AtMost(t, "failures in 100 calls", 100*failures/(jobs*calls), 20)
