@@ -40,8 +40,11 @@ func JSONBody(v any) (RawBody, error) {
 // job can send it again under the same idempotency key.
 //
 // While an upload is being sent, the attempt timeout counts only the time in
-// which it makes no progress. If the content cannot be read, or is shorter than
-// Size, the call fails without a retry.
+// which it makes no progress. The last few megabytes, which sit in the system's
+// buffers, and the reply must fit into one timeout. If the content cannot be read,
+// or is shorter than Size, the call fails without a retry.
+//
+// A name with a control character also goes out as filename*, which RFC 7578 forbids.
 type Upload struct {
 	// Content is read from its start, once for each attempt. It is typically an
 	// *os.File. It must not change during the call, and the SDK does not close it.

@@ -1,19 +1,18 @@
-// Package sursa makes writes to HTTP APIs safe to retry. A retry never repeats a
-// write that the server has saved, and a failed call says whether its write
-// happened.
+// Package sursa is a client for Sursa, a hosted service that stores, searches and
+// answers questions from your content. It never repeats a write that the server
+// has saved, and a failed call says whether its write happened. This project is
+// not made by Sursa.
+//
+// Start from [NewClient] and [CardService.CreateText]. [Client.Do] calls any route
+// that has no typed method.
 //
 // For Stripe, AWS or any other API, keep the client that you have:
 //
 //  1. Choose a [Protocol], which describes the API. Package
 //     [github.com/sursa-go/sursa/protocols] has Stripe's and a few more. For
-//     another API start from its NoKeys, and set [Protocol.Describe] if the key
-//     goes in the body, as at AWS.
+//     another API start from its NoKeys.
 //  2. Give your client a [net/http.Client] whose Transport comes from [NewTransport].
 //  3. Make each write inside [Track], and ask [OutcomeOf] about its error.
-//
-// For Sursa, a hosted service that stores, searches and answers questions from
-// your content, [NewClient] returns a typed client. Its [Client.Do] can call
-// another API too, with [WithProtocol]. This project is not made by Sursa.
 //
 // # Idempotency keys
 //
@@ -22,8 +21,7 @@
 // replays that reply and does not do the work twice.
 //
 // A call chooses its key and encodes its body once, before the first attempt.
-// The key is random unless you pass [WithIdempotencyKey]. Use
-// [DeriveIdempotencyKey] for a key that a restarted process can make again.
+// The key is random unless you pass [WithIdempotencyKey].
 //
 // # When a call fails
 //
@@ -33,8 +31,8 @@
 //   - [OutcomeNotApplied]: the write did not happen.
 //   - [OutcomeApplied]: the write happened, but the reply could not be used. Do
 //     not send it again.
-//   - [OutcomeUnknown]: the write may have happened. Send it again only with
-//     [WithReceipt], or look it up with [Settle].
+//   - [OutcomeUnknown]: the write may have happened. Send it again only under
+//     a [Journal] or with [WithReceipt], or look it up with [Settle].
 //
 // To survive a crash of your process, give the write a name with [Journal.Once].
 //
@@ -60,20 +58,17 @@
 //     the context's deadline or if Retry-After is longer than MaxRetryAfter.
 //
 // The calls of one client also slow down together under a rate limit, heed its
-// announced reset, and skip most retries while the server is down. [WithoutPacing] switches that off.
+// announced reset, and skip most retries while the server is down. Unless you set
+// MaxAttempts, a call whose fifth attempt is refused by a rate limit goes on, to at most
+// 50, while that limit lets calls through. [WithoutPacing] switches all that off.
 //
 // A write that may have been applied is sent again only under a live key, or if
 // [Protocol.Repeatable] says that a repeat does no harm.
 //
 // # Limits
 //
-// A key protects a write only for as long as the server remembers it, which is 24
-// hours at Sursa. It protects only under the same API key, and only on routes that
-// save their replies. A derived key that is sent again a day later creates a second
-// card, so use [CardService.UpsertByExternalID] to keep records in sync.
-//
-// Sursa forgets a key after a 5xx. If it commits a write and then answers 500, the
-// retry runs again. Give the card an ExternalID to guard against that.
+// The SDK relies on the API to do what its protocol states. The cases in which a write
+// can still be repeated or misreported are listed in docs/errors.md, under "What no client can promise".
 //
 // # Routes that Sursa's documentation does not confirm
 //

@@ -30,6 +30,11 @@ func NewIdempotencyKey() string {
 // arguments, so a restarted job sends the key that it sent before. Pass values
 // that identify the write, such as an order's ID.
 //
+// Never pass the time or an attempt's number. Keep those out of the request too, since the server refuses
+// a different body under the same key, and add a record's version to the parts if the record can change.
+// A run within the key's lifetime gets the saved reply, even if that was a 4xx, and a later run writes again.
+// A [Journal] has no such limit.
+//
 // The key is the SHA-256 of the arguments, in lower-case hex. Each argument is
 // written as a netstring, so ("sync", "42") hashes "4:sync,2:42,". No release
 // will change this.

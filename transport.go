@@ -33,6 +33,11 @@ import (
 //
 // If a request has no GetBody, its body is held in memory for the retries. Such
 // a body is sent only once if it is over 32 MiB, unless it can seek, as a file can.
+// With a receipt, a receipt hook or a name in a [Journal], it is then refused unsent.
+// A body of over 1 MiB that has GetBody is streamed, and the attempt timeout counts only
+// time with no progress. It is retried only if GetBody gives the same bytes as Body.
+//
+// To serve several vendors, put one Transport below another with [WithHTTPClient].
 //
 // Switch off the retries and the Timeout of the client that uses the Transport.
 // Its retries would multiply those of the Transport, and its Timeout would
@@ -120,6 +125,9 @@ func (t *Transport) CloseIdleConnections() {
 // not retried, the attempt timeout no longer applies, and the call's
 // hooks end when the body is closed or read to its end. A protocol can change
 // which replies are read, with [Protocol.Failed] and [Route.Stream].
+//
+// The reply to a write is first kept back until its first bytes show that it is no
+// HTML page: for up to 100 ms, or for the whole attempt if it is labelled as HTML.
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if t == nil || t.engine == nil || req == nil || req.URL == nil {
 		closeBody(req)

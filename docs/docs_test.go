@@ -2,12 +2,14 @@
 package docs_test
 
 import (
+	"cmp"
 	"io/fs"
 	"os"
 	"os/exec"
 	"path"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -62,11 +64,24 @@ func vet(t *testing.T, name, program string) {
 }
 
 func TestRelativeLinksResolve(t *testing.T) {
-	for name, text := range read(t, ".md") {
-		for _, match := range regexp.MustCompile(`\B\[[^]]+\]\(([^):#]+)(#[^)]*)?\)`).FindAllStringSubmatch(text, -1) {
-			if _, err := os.Stat(filepath.Join("..", path.Dir(name), match[1])); err != nil {
+	pages := read(t, ".md")
+	for name, text := range pages {
+		for _, match := range regexp.MustCompile(`\B\[[^]]+\]\(([^):#]*)(?:#([^)]*))?\)`).FindAllStringSubmatch(text, -1) {
+			target := path.Join(path.Dir(name), cmp.Or(match[1], path.Base(name)))
+			if _, err := os.Stat(filepath.Join("..", target)); err != nil {
 				t.Errorf("%s: %v", name, err)
+			} else if anchor := match[2]; anchor != "" && !slices.Contains(anchors(pages[target]), anchor) {
+				t.Errorf("%s: %s has no heading for #%s", name, target, anchor)
 			}
 		}
 	}
+}
+
+// anchors returns the names that GitHub gives to a page's headings.
+func anchors(page string) (names []string) {
+	for _, heading := range regexp.MustCompile(`(?m)^#+ (.*)`).FindAllStringSubmatch(page, -1) {
+		plain := regexp.MustCompile(`[^\w -]`).ReplaceAllString(strings.ToLower(heading[1]), "")
+		names = append(names, strings.ReplaceAll(plain, " ", "-"))
+	}
+	return names
 }
