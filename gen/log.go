@@ -1,9 +1,20 @@
 package gen
 
 import (
+	"fmt"
 	"log/slog"
 	"strconv"
 )
+
+// Format gives [fmt] the webhook with "[redacted]" in place of its secret, whatever the verb.
+func (w Webhook) Format(f fmt.State, verb rune) {
+	if w.Secret != "" {
+		w.Secret = "[redacted]"
+	}
+	type fields Webhook // without this method
+	type Webhook fields // under the name that %#v should show
+	_, _ = fmt.Fprintf(f, fmt.FormatString(f, verb), Webhook(w))
+}
 
 // LogValue gives [log/slog] every field of the webhook except its secret.
 func (w Webhook) LogValue() slog.Value {
