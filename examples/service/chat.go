@@ -23,8 +23,9 @@ func (s *service) chat(w http.ResponseWriter, r *http.Request) {
 		if err != nil {
 			event.Type = "failed"
 		}
-		text, _ := json.Marshal(event.Text) // so that a line end in the text cannot end the event
-		_, _ = fmt.Fprintf(w, "event: %s\ndata: %s\n\n", event.Type, text)
+		// As JSON, so that a line end in the text cannot end the event.
+		data, _ := json.Marshal(map[string]any{"text": event.Text, "sources": event.Sources, "conversation_id": event.ConversationID})
+		_, _ = fmt.Fprintf(w, "event: %s\ndata: %s\n\n", event.Type, data)
 		_ = http.NewResponseController(w).Flush()
 	}
 }

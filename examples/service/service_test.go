@@ -8,6 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/sursa-go/sursa"
 	"github.com/sursa-go/sursa/sursatest"
 )
 
@@ -81,8 +82,25 @@ func TestChatOutlastsTheHandlersTimeouts(t *testing.T) {
 		req.Header.Set("X-Tenant", "acme")
 		reply := httptest.NewRecorder()
 		s.chat(reply, req)
-		if want := "event: delta\ndata: \"a\\nb\"\n\nevent: done\n"; !strings.Contains(reply.Body.String(), want) || len(api.Requests()) != 1 {
+		if want := `"text":"a\nb"}` + "\n\nevent: done\n"; !strings.Contains(reply.Body.String(), want) || len(api.Requests()) != 1 {
 			t.Errorf("after %d requests the browser got %q, want %q in it", len(api.Requests()), reply.Body, want)
+		}
+	})
+}
+
+func TestChatPassesOnItsSourcesAndConversationID(t *testing.T) {
+	withService(t, func(t *testing.T, s *service, api *sursatest.Server, _ func(string, string, int)) {
+		api.SetChat(func(sursa.ChatRequest) sursa.ChatAnswer {
+			return sursa.ChatAnswer{Text: "Yes.", ConversationID: "c1", Sources: []sursa.ChatSource{{CardID: "card_1", Title: "Refunds"}}}
+		})
+		req := httptest.NewRequestWithContext(t.Context(), "GET", "/chat?q=a", nil)
+		req.Header.Set("X-Tenant", "acme")
+		reply := httptest.NewRecorder()
+		s.chat(reply, req)
+		for _, want := range []string{`"text":"Yes."`, `"sources":[{"card_id":"card_1","title":"Refunds"}]`, `"conversation_id":"c1"`} {
+			if !strings.Contains(reply.Body.String(), want) {
+				t.Errorf("the browser got %q, want %s in it", reply.Body, want)
+			}
 		}
 	})
 }
