@@ -82,8 +82,10 @@ func (f *Fake) Handle(pattern string, h http.Handler) {
 	}, h)
 }
 
-// Advance moves the fake's clock forward, so that idempotency keys expire. It
-// does not move the client's clock.
+// Advance moves only the fake's clock forward, so that it forgets idempotency keys.
+// The client still takes those keys to be live, so a resend by receipt repeats the
+// write, where real time would give [sursa.ErrKeyExpired]. To test that, call [time.Sleep]
+// inside [testing/synctest.Test], which moves both clocks.
 func (f *Fake) Advance(d time.Duration) { f.core.Advance(d) }
 
 // SetRateLimit admits that many requests in each second, and answers the rest

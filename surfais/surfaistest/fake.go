@@ -65,8 +65,10 @@ func New() *Fake {
 // ServeHTTP implements [http.Handler]. It needs a real [http.Server] to drop a connection.
 func (f *Fake) ServeHTTP(w http.ResponseWriter, r *http.Request) { f.core.ServeHTTP(w, r) }
 
-// Advance moves the fake's clock forward, so that idempotency keys expire. It
-// does not move the client's clock.
+// Advance moves only the fake's clock forward, so that it forgets idempotency keys.
+// The client still takes those keys to be live, so a resend by receipt repeats the
+// write, where real time would give [sursa.ErrKeyExpired]. To test that, call [time.Sleep]
+// inside [testing/synctest.Test], which moves both clocks.
 func (f *Fake) Advance(d time.Duration) { f.core.Advance(d) }
 
 // Inject adds a fault. See [sursatest.Fake.Inject].
