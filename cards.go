@@ -5,6 +5,7 @@ import (
 	"iter"
 
 	"github.com/sursa-go/sursa/gen"
+	"github.com/sursa-go/sursa/internal/guess"
 	"github.com/sursa-go/sursa/internal/routes"
 )
 
@@ -95,6 +96,9 @@ func (s *CardService) Delete(ctx context.Context, id string, opts ...CallOption)
 }
 
 // List returns one page of cards. The route is assumed.
+//
+// If a page has no next_cursor, but shows in another way that more follow, such as by
+// has_more or a Link header, the error matches [ErrUnexpectedResponse].
 func (s *CardService) List(ctx context.Context, params ListCardsParams, opts ...CallOption) (*CardPage, error) {
 	return fetch(ctx, clientOf(s), routes.ListCards(params.Cursor, params.Limit), nil, checkCardPage, opts)
 }
@@ -108,6 +112,8 @@ func (s *CardService) All(ctx context.Context, params ListCardsParams, opts ...C
 	})
 }
 
-func checkCard(c *Card, _ []byte) error { return require("id", c.ID != "") }
+func checkCard(c *Card, got guess.Reply) error { return got.Require("id", c.ID != "") }
 
-func checkCardPage(p *CardPage, body []byte) error { return checkItems(&p.Items, body, checkCard) }
+func checkCardPage(p *CardPage, got guess.Reply) error {
+	return checkPage((*page[Card])(p), got, checkCard)
+}

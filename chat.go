@@ -6,12 +6,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"iter"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/sursa-go/sursa/gen"
-	"github.com/sursa-go/sursa/internal/content"
+	"github.com/sursa-go/sursa/internal/cause"
+	"github.com/sursa-go/sursa/internal/guess"
 	"github.com/sursa-go/sursa/internal/jsonbody"
 	"github.com/sursa-go/sursa/internal/rejoin"
 	"github.com/sursa-go/sursa/internal/routes"
@@ -52,10 +52,16 @@ type ChatAnswer struct {
 
 // ChatService answers questions from the cards.
 //
-// Sursa's documentation does not confirm the events of the stream, or that a
-// repeated request_id gets the same answer. An event may have up to 1 MiB, and
-// the text of an answer up to 32 MiB. A larger one fails with
-// [ErrUnexpectedResponse].
+// The events of the stream are assumed, and so is that a repeated request_id gets
+// the same answer. An event with no data is dropped, unless it is "done".
+//
+// A call fails with [ErrUnexpectedResponse], and is not retried, in these cases:
+//
+//   - An event has over 1 MiB.
+//   - The events of one attempt have over 32 MiB in all. Each counts with its type
+//     and its data, and as at least 64 bytes.
+//   - The answer ends with no text, after events of a type that the SDK does not know.
+//     [ChatService.Stream] delivers those events, and then the error in place of "done".
 type ChatService struct{ client *Client }
 
 // Stream iterates over the events of an answer as they arrive. Each loop over
@@ -96,15 +102,21 @@ func (s *ChatService) send(ctx context.Context, name string, req ChatRequest, si
 
 const chatKeyField = "request_id"
 
-// parseChatEvent decodes an event that follows soFar bytes of text.
-func parseChatEvent(eventType, data string, soFar int) (ChatEvent, error) {
+// parseChatEvent decodes the next event of an answer. It notes the types that it
+// does not know, since they may hold the text of an answer that ends with none.
+func parseChatEvent(eventType, data string, hasText bool, unknown *guess.UnknownEvents) (ChatEvent, error) {
 	event := ChatEvent{Type: eventType, Data: json.RawMessage(data)}
-	err := cmp.Or(unless(utf8.ValidString(data), "it is not valid UTF-8"), event.decode())
-	if soFar+len(event.Text) > content.MaxSize {
-		err = content.ErrTooLarge
+	if err := cmp.Or(unless(utf8.ValidString(data), "it is not valid UTF-8"), event.decode()); err != nil {
+		return event, fmt.Errorf("%w: a %s event cannot be used: %w", ErrUnexpectedResponse, cause.Clip(eventType), err)
 	}
-	if err != nil {
-		return event, fmt.Errorf("%w: a %s event cannot be used: %w", ErrUnexpectedResponse, eventType, err)
+	switch {
+	case hasText, eventType == ChatEventDelta, eventType == ChatEventSources:
+	case eventType != ChatEventDone:
+		unknown.Add(eventType)
+	default:
+		if err := unknown.CheckNoText(event.Data); err != nil {
+			return event, fmt.Errorf("%w: %w", ErrUnexpectedResponse, err)
+		}
 	}
 	return event, nil
 }
@@ -115,7 +127,7 @@ func (e *ChatEvent) decode() error {
 	case e.Type == ChatEventDelta:
 		var delta gen.ChatDelta
 		if err := json.Unmarshal(e.Data, &delta); err != nil || delta.Text == nil {
-			return cmp.Or(err, require("text", jsonbody.HasField(e.Data, "text")))
+			return e.require("text", err)
 		}
 		e.Text = *delta.Text
 	case e.Type == ChatEventSources:
@@ -125,7 +137,7 @@ func (e *ChatEvent) decode() error {
 		var sources gen.ChatSources
 		if err := json.Unmarshal(e.Data, &sources); err != nil || sources.Items == nil {
 			e.Sources = []ChatSource{}
-			return cmp.Or(err, require("items", jsonbody.HasField(e.Data, "items")))
+			return e.require("items", err)
 		}
 		e.Sources = sources.Items
 	case e.Type == ChatEventDone && len(e.Data) > 0:
@@ -137,42 +149,44 @@ func (e *ChatEvent) decode() error {
 	return nil
 }
 
+// require returns the error of decoding the event, or else an error if it lacks the field.
+func (e *ChatEvent) require(field string, decodeErr error) error {
+	if decodeErr != nil {
+		return decodeErr
+	}
+	return guess.Reply{Body: e.Data}.Require(field, jsonbody.HasField(e.Data, field))
+}
+
 // chatCollector is the sink of Ask.
 type chatCollector struct {
-	text     strings.Builder
-	answer   ChatAnswer
-	sawDelta bool
-	unknown  []string // the first few event types that it does not know
+	text    strings.Builder
+	answer  ChatAnswer
+	unknown guess.UnknownEvents
 }
 
 func (c *chatCollector) restart() { *c = chatCollector{} }
 
 func (c *chatCollector) accept(eventType, data string) (bool, error) {
-	event, err := parseChatEvent(eventType, data, c.text.Len())
+	event, err := parseChatEvent(eventType, data, c.text.Len() > 0, &c.unknown)
 	switch {
 	case err != nil:
 		return true, err
 	case eventType == ChatEventDelta:
 		c.text.WriteString(event.Text)
-		c.sawDelta = true
 	case eventType == ChatEventSources:
 		c.answer.Sources = event.Sources
-	case eventType == ChatEventDone && !c.sawDelta && c.unknown != nil:
-		// The text may have been in those events, and an empty answer would hide that.
-		return true, fmt.Errorf("%w: the answer has no %q event, only events named %.60q: use Chat.Stream to read them", ErrUnexpectedResponse, ChatEventDelta, c.unknown)
 	case eventType == ChatEventDone:
 		c.answer.Text, c.answer.ConversationID = c.text.String(), event.ConversationID
 		return true, nil
-	case len(c.unknown) < 4 && !slices.Contains(c.unknown, eventType):
-		c.unknown = append(c.unknown, eventType)
 	}
 	return false, nil
 }
 
 // chatRelay is the sink of Stream. It joins the streams of all attempts into one.
 type chatRelay struct {
-	yield  func(ChatEvent, error) bool
-	joined rejoin.Stream
+	yield   func(ChatEvent, error) bool
+	joined  rejoin.Stream
+	unknown guess.UnknownEvents // of every attempt, as the caller has seen them all
 
 	// The latest sources that came while the stream was catching up, if they are new.
 	sources   *ChatEvent
@@ -185,7 +199,7 @@ func (r *chatRelay) restart() {
 }
 
 func (r *chatRelay) accept(eventType, data string) (bool, error) {
-	event, err := parseChatEvent(eventType, data, r.joined.Position())
+	event, err := parseChatEvent(eventType, data, r.joined.HasText(), &r.unknown)
 	switch {
 	case err != nil:
 		return true, err

@@ -64,12 +64,12 @@ func TestStream(t *testing.T) {
 		err      error
 	}{
 		"whole":                     {testkit.Steps{testkit.Events(testkit.Deltas("a", "b") + sources("s") + done + testkit.Deltas("late"))}, "ab[s][donec1]", 1, nil},
-		"odd events":                {testkit.Steps{testkit.Events("event: usage\ndata: 1\n\nid: 7\n\ndata: x\n\nevent: done\n\n")}, "[usage][message][done]", 1, nil},
+		"odd events":                {testkit.Steps{testkit.Events(testkit.Deltas("a") + usage + "id: 7\n\ndata: x\n\nevent: done\n\n")}, "a[usage][message][done]", 1, nil},
 		"after a 503":               {testkit.Steps{testkit.Failure(503), testkit.Events(testkit.Deltas("a") + done)}, "a[donec1]", 2, nil},
 		"cut, then split anew":      {testkit.Steps{testkit.Events(testkit.Deltas("ab", "c"), testkit.Drop), testkit.Events(testkit.Deltas("a", "bcd", "e") + done)}, "abcde[donec1]", 2, nil},
 		"stalled":                   {testkit.Steps{testkit.Events(testkit.Deltas("a"), testkit.Stall), testkit.Events(testkit.Deltas("ab") + done)}, "ab[donec1]", 2, nil},
 		"cut while catching up":     {testkit.Steps{testkit.Events(testkit.Deltas("abc")), testkit.Events(testkit.Deltas("a")), testkit.Events(testkit.Deltas("abc") + done)}, "abc[donec1]", 3, nil},
-		"latest sources follow":     {testkit.Steps{testkit.Events(sources("1") + testkit.Deltas("ab")), testkit.Events(sources("2") + "event: usage\n\n" + testkit.Deltas("a") + sources("3") + testkit.Deltas("bc") + done)}, "[1]ab[3]c[donec1]", 2, nil},
+		"latest sources follow":     {testkit.Steps{testkit.Events(sources("1") + testkit.Deltas("ab")), testkit.Events(sources("2") + usage + testkit.Deltas("a") + sources("3") + testkit.Deltas("bc") + done)}, "[1]ab[3]c[donec1]", 2, nil},
 		"never finished":            {testkit.Steps{testkit.Events(testkit.Deltas("a", "b"))}, "ab", 5, sursa.ErrStreamIncomplete},
 		"done is cut":               {testkit.Steps{testkit.Events(testkit.Deltas("a") + strings.TrimSuffix(done, "\n"))}, "a", 5, sursa.ErrStreamIncomplete},
 		"cut, then no connection":   {testkit.Steps{testkit.Events(testkit.Deltas("a"), testkit.Drop), testkit.Drop}, "a", 5, sursa.ErrStreamIncomplete},

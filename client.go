@@ -14,6 +14,7 @@ import (
 	"github.com/sursa-go/sursa/internal/baseurl"
 	"github.com/sursa-go/sursa/internal/cause"
 	"github.com/sursa-go/sursa/internal/credential"
+	"github.com/sursa-go/sursa/internal/guess"
 	"github.com/sursa-go/sursa/internal/headers"
 	"github.com/sursa-go/sursa/internal/jsonbody"
 	"github.com/sursa-go/sursa/internal/pace"
@@ -259,7 +260,7 @@ type clientRequest struct {
 	in, out any              // as for Do
 
 	keyField  string                  // the field of the body that carries the key, in place of the header
-	check     func(body []byte) error // says what the decoded reply lacks
+	check     func(guess.Reply) error // says what the decoded reply lacks
 	weakCheck bool                    // a gateway's reply could pass it
 	ownType   bool                    // out is one of the SDK's types, so its cost in memory is known
 }
@@ -281,9 +282,9 @@ func (q *clientRequest) fill(_ context.Context, r *request) error {
 func (q *clientRequest) addCheck(check func() error) {
 	first := q.check
 	q.weakCheck = false
-	q.check = func(body []byte) error {
+	q.check = func(got guess.Reply) error {
 		if first != nil {
-			if err := first(body); err != nil {
+			if err := first(got); err != nil {
 				return err
 			}
 		}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/sursa-go/sursa/internal/cause"
 	"github.com/sursa-go/sursa/internal/content"
+	"github.com/sursa-go/sursa/internal/guess"
 	"github.com/sursa-go/sursa/internal/headers"
 	"github.com/sursa-go/sursa/internal/jsonbody"
 	"github.com/sursa-go/sursa/internal/judge"
@@ -54,7 +55,7 @@ func (q *clientRequest) readUnmarked(r *reply) (f finding) {
 			return r.unmarked()
 		}
 	}
-	if f.body == judge.Usable || f.body == judge.Cut || f.body == judge.TooLarge || f.body == judge.Page {
+	if r.hasObject || f.body == judge.Usable || f.body == judge.Cut || f.body == judge.TooLarge || f.body == judge.Page {
 		return f
 	}
 	return r.unmarked()
@@ -70,7 +71,7 @@ func (q *clientRequest) readBytes(r *reply, out *[]byte) finding {
 		return f
 	}
 	*out = r.into.Body
-	if f = checked(r.into, q.runCheck(r.into.Body)); f.fault != nil {
+	if f = checked(r.into, q.runCheck(r, r.into.Body)); f.fault != nil {
 		f.apiErr = r.errorInside(r.into.Body)
 	}
 	return f
@@ -86,7 +87,7 @@ func (q *clientRequest) readValue(r *reply) finding {
 	case r.into.StatusCode == http.StatusMultiStatus && r.req.writes():
 		return unexpected(judge.Other, "the 207 response may report a failure, and the call does not read it: give Do a target")
 	default:
-		f = checked(r.into, q.runCheck(r.into.Body))
+		f = checked(r.into, q.runCheck(r, r.into.Body))
 	}
 	// Do looks for an error only in a body that it cannot use, since a resource of the caller's may have a field named "error".
 	if q.check != nil && (q.out == nil || f.fault != nil) {
@@ -127,24 +128,31 @@ func (q *clientRequest) decode(r *reply) finding {
 	case string(bytes.TrimSpace(body)) == "null" && reflect.TypeOf(q.out).Elem().Kind() == reflect.Struct:
 		err = errors.New("it is null") // which Unmarshal takes for an empty struct
 	default:
-		err = q.runCheck(body)
+		err = q.runCheck(r, body)
+	}
+	if r.hasObject = q.ownType && errors.Is(err, guess.ErrNoSecret); r.hasObject {
+		return unusable(judge.Document, got, err)
 	}
 	return checked(got, err)
 }
 
-func (q *clientRequest) runCheck(body []byte) error {
+func (q *clientRequest) runCheck(r *reply, body []byte) error {
 	if q.check == nil {
 		return nil
 	}
-	return q.check(body)
+	return q.check(guess.Reply{Body: body, Header: r.into.Header, Query: q.op.Query})
 }
 
 // checked is the finding of a whole 2xx, which lacks the call's value if err is not nil.
 func checked(r *Response, err error) finding {
 	if err != nil {
-		return unexpected(kindOf(r.Body), "the %d response cannot be used: %w; use WithResponseInto to read it", r.StatusCode, err)
+		return unusable(kindOf(r.Body), r, err)
 	}
 	return usable()
+}
+
+func unusable(body judge.BodyKind, r *Response, err error) finding {
+	return unexpected(body, "the %d response cannot be used: %w; use WithResponseInto to read it", r.StatusCode, err)
 }
 
 // hasNoContent reports whether the reply is empty by its meaning. An empty 200 may have been cut.
@@ -183,6 +191,7 @@ func kindOf(body []byte) judge.BodyKind {
 const (
 	eventStreamType = "text/event-stream"
 	maxEventSize    = 1 << 20 // go-sse takes time that is quadratic in an event's size
+	minEventSize    = 64      // what a smaller event counts as, since it takes memory to remember one
 )
 
 // eventSink is the target of a call whose reply is a stream. The stream is read
@@ -228,16 +237,20 @@ func notAStream(r *reply) finding {
 
 func feed(r *reply, sink eventSink) finding {
 	sink.restart()
+	size := 0
 	for event, err := range sse.Read(r.send.WatchSilence(r.http.Body), &sse.ReadConfig{MaxEventSize: maxEventSize}) {
 		switch {
 		case errors.Is(err, bufio.ErrTooLong):
 			return unexpected(judge.TooLarge, "an event is over the limit of 1 MiB")
 		case err != nil || r.caller.Err() != nil: // events may still be buffered
 			return r.cut(err)
+		case event.Data == "" && event.Type != ChatEventDone:
+			continue // the standard drops an event with no data, and go-sse does not
 		case event.Type == "error":
 			return finding{body: judge.ErrorDocument, apiErr: r.apiError([]byte(event.Data))}
-		case event.Type == "" && event.Data == "":
-			continue // go-sse gives one of these for a block with only an id
+		}
+		if size += max(len(event.Type)+len(event.Data), minEventSize); size > content.MaxSize {
+			return unexpected(judge.TooLarge, "the events of the answer are over the limit of 32 MiB")
 		}
 		over, err := sink.accept(cmp.Or(event.Type, "message"), event.Data)
 		if err != nil {

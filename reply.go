@@ -59,9 +59,10 @@ func htmlPage(status int) finding {
 	return unexpected(judge.Page, "the %d response is an HTML page, so it came from a gateway and not from the API", status)
 }
 
+// isMarked reports whether the reply shows itself to be the API's, by its header or by the object that it holds.
 func (r *reply) isMarked() bool {
 	mark := r.req.engine.protocol.Mark
-	return mark != "" && headers.First(r.http.Header, mark) != ""
+	return r.hasObject || mark != "" && headers.First(r.http.Header, mark) != ""
 }
 
 // lacksMark reports whether the reply is a write's 200 that nothing shows to be the API's.
@@ -101,6 +102,7 @@ type reply struct {
 	http      *http.Response      // nil until the headers arrive
 	handover  *transport.Handover // set if the body outlives the attempt
 	capture   *journal.Capture    // set if the reply may be stored
+	hasObject bool                // it holds what the write made, although the call cannot use it
 }
 
 // receive waits for the headers, and gives the reply to the request's source.

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/sursa-go/sursa/gen"
+	"github.com/sursa-go/sursa/internal/guess"
 	"github.com/sursa-go/sursa/internal/routes"
 )
 
@@ -29,12 +30,21 @@ type SearchService struct{ client *Client }
 
 // Query searches the cards. It only reads, so it has no idempotency key and is
 // always safe to retry. The route is assumed.
+//
+// If a hit has none of the fields of a [SearchHit], the error matches [ErrUnexpectedResponse].
 func (s *SearchService) Query(ctx context.Context, req SearchRequest, opts ...CallOption) (*SearchResults, error) {
 	return fetch(ctx, clientOf(s), routes.Search(), req, checkSearchResults, opts)
 }
 
-func checkSearchResults(r *SearchResults, body []byte) error {
-	return checkItems(&r.Items, body, func(*SearchHit, []byte) error { return nil })
+func checkSearchResults(r *SearchResults, got guess.Reply) error {
+	return checkItems(&r.Items, got, checkSearchHit)
+}
+
+func checkSearchHit(hit *SearchHit, got guess.Reply) error {
+	if *hit == (SearchHit{}) {
+		return got.Wrong(guess.ErrBlankHit)
+	}
+	return nil
 }
 
 // CatalogService looks things up in Sursa's catalog.
@@ -71,7 +81,7 @@ func (s *SourceService) PutDocument(ctx context.Context, sourceID, externalID st
 	out := new(DocumentResult)
 	q := &clientRequest{op: routes.PutDocument(sourceID, externalID), in: req, out: out, ownType: true}
 	// A gateway's {"status":"ok"} passes this check too.
-	q.check, q.weakCheck = func([]byte) error { return require("status", out.Status != "") }, true
+	q.check, q.weakCheck = func(got guess.Reply) error { return got.Require("status", out.Status != "") }, true
 	if err := clientOf(s).send(ctx, q, opts); err != nil {
 		return nil, err
 	}

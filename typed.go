@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 
+	"github.com/sursa-go/sursa/internal/guess"
 	"github.com/sursa-go/sursa/internal/jsonbody"
 	"github.com/sursa-go/sursa/internal/judge"
 	"github.com/sursa-go/sursa/internal/routes"
@@ -19,10 +20,10 @@ func clientOf[S ~struct{ client *Client }](service *S) *Client {
 	return struct{ client *Client }(*service).client
 }
 
-// fetch makes the call of a typed method that returns a T. The check is given the value and the body that it came from.
-func fetch[T any](ctx context.Context, c *Client, op routes.Operation, in any, check func(*T, []byte) error, opts []CallOption) (*T, error) {
+// fetch makes the call of a typed method that returns a T. The check is given the value and the reply that it came from.
+func fetch[T any](ctx context.Context, c *Client, op routes.Operation, in any, check func(*T, guess.Reply) error, opts []CallOption) (*T, error) {
 	out := new(T)
-	q := &clientRequest{op: op, in: in, out: out, ownType: true, check: func(body []byte) error { return check(out, body) }}
+	q := &clientRequest{op: op, in: in, out: out, ownType: true, check: func(got guess.Reply) error { return check(out, got) }}
 	if err := c.send(ctx, q, opts); err != nil {
 		return nil, err
 	}
@@ -31,27 +32,18 @@ func fetch[T any](ctx context.Context, c *Client, op routes.Operation, in any, c
 
 // perform makes the call of a typed method whose reply goes to out, or nowhere if that is nil.
 func perform(ctx context.Context, c *Client, op routes.Operation, in, out any, opts []CallOption) error {
-	anyValue := func([]byte) error { return nil }
+	anyValue := func(guess.Reply) error { return nil }
 	return c.send(ctx, &clientRequest{op: op, in: in, out: out, check: anyValue}, opts)
 }
 
-// require reports a reply that lacks a field. Without it, a wrong guess at the
-// reply's shape would come back as a zero value and no error.
-func require(field string, present bool) error {
-	if !present {
-		return fmt.Errorf("it has no %q", field)
-	}
-	return nil
-}
-
 // checkItems checks the "items" of a reply. Null is an empty list, as many servers write one.
-func checkItems[T any](items *[]T, body []byte, check func(*T, []byte) error) error {
+func checkItems[T any](items *[]T, got guess.Reply, check func(*T, guess.Reply) error) error {
 	if *items == nil {
 		*items = []T{}
-		return require("items", jsonbody.HasField(body, "items"))
+		return got.Require("items", jsonbody.HasField(got.Body, "items"))
 	}
 	for i := range *items {
-		if err := check(&(*items)[i], nil); err != nil {
+		if err := check(&(*items)[i], got.Item(i)); err != nil {
 			return fmt.Errorf("item %d: %w", i, err)
 		}
 	}
@@ -62,6 +54,14 @@ func checkItems[T any](items *[]T, body []byte, check func(*T, []byte) error) er
 type page[T any] = struct {
 	Items      []T    `json:"items"`
 	NextCursor string `json:"next_cursor,omitempty"`
+}
+
+// checkPage checks the items of a page, and that one with no cursor is really the last.
+func checkPage[T any](p *page[T], got guess.Reply, check func(*T, guess.Reply) error) error {
+	if err := checkItems(&p.Items, got, check); err != nil || p.NextCursor != "" {
+		return err
+	}
+	return got.CheckLastPage()
 }
 
 // paginate follows cursors from first until one is empty, through empty pages too.

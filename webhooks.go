@@ -5,6 +5,7 @@ import (
 	"iter"
 
 	"github.com/sursa-go/sursa/gen"
+	"github.com/sursa-go/sursa/internal/guess"
 	"github.com/sursa-go/sursa/internal/routes"
 )
 
@@ -16,7 +17,9 @@ import (
 //	Secret    string // only in the reply to Create
 //	CreatedAt Timestamp
 //
-// Given to [log/slog], a Webhook or a pointer to one shows every field but the secret.
+// Packages fmt and [log/slog] do not show the secret, and [encoding/json] keeps it. So it
+// does show if slog's JSON handler is given a slice, map or struct of your own that holds
+// a Webhook. It also shows if fmt finds a Webhook in a field that is not exported.
 type Webhook = gen.Webhook
 
 // CreateWebhookRequest describes a new webhook. Its fields are assumed:
@@ -53,8 +56,11 @@ type WebhookService struct{ client *Client }
 
 // Create registers a webhook. If the reply is lost, the retry gets the same
 // webhook with the same secret. The route is assumed.
+//
+// If the reply has a webhook with no secret, the error matches [ErrUnexpectedResponse]
+// and its outcome is applied. [WithResponseInto] gives you that reply.
 func (s *WebhookService) Create(ctx context.Context, req CreateWebhookRequest, opts ...CallOption) (*Webhook, error) {
-	return fetch(ctx, clientOf(s), routes.CreateWebhook(), req, checkWebhook, opts)
+	return fetch(ctx, clientOf(s), routes.CreateWebhook(), req, checkNewWebhook, opts)
 }
 
 // Get returns a webhook, without its secret. The route is assumed.
@@ -74,7 +80,8 @@ func (s *WebhookService) Delete(ctx context.Context, id string, opts ...CallOpti
 	return perform(ctx, clientOf(s), routes.DeleteWebhook(id), nil, nil, opts)
 }
 
-// List returns one page of webhooks. The route is assumed.
+// List returns one page of webhooks. It checks the last page in the same way as
+// [CardService.List]. The route is assumed.
 func (s *WebhookService) List(ctx context.Context, params ListWebhooksParams, opts ...CallOption) (*WebhookPage, error) {
 	return fetch(ctx, clientOf(s), routes.ListWebhooks(params.Cursor, params.Limit), nil, checkWebhookPage, opts)
 }
@@ -87,8 +94,15 @@ func (s *WebhookService) All(ctx context.Context, params ListWebhooksParams, opt
 	})
 }
 
-func checkWebhook(w *Webhook, _ []byte) error { return require("id", w.ID != "") }
+func checkWebhook(w *Webhook, got guess.Reply) error { return got.Require("id", w.ID != "") }
 
-func checkWebhookPage(p *WebhookPage, body []byte) error {
-	return checkItems(&p.Items, body, checkWebhook)
+func checkNewWebhook(w *Webhook, got guess.Reply) error {
+	if err := checkWebhook(w, got); err != nil || w.Secret != "" {
+		return err
+	}
+	return got.Wrong(guess.ErrNoSecret)
+}
+
+func checkWebhookPage(p *WebhookPage, got guess.Reply) error {
+	return checkPage((*page[Webhook])(p), got, checkWebhook)
 }

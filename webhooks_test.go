@@ -24,7 +24,7 @@ func TestWebhookRequestsAreGolden(t *testing.T) {
 		}
 	}
 	checkContracts(t, []contract{
-		{"Webhooks.Create", "POST", "/v1/webhooks", `{"events":["a"],"url":"https://h.test/?a\u0026b"}`, true, webhook,
+		{"Webhooks.Create", "POST", "/v1/webhooks", `{"events":["a"],"url":"https://h.test/?a\u0026b"}`, true, `{"id":"w1","secret":"s"}`,
 			func(ctx context.Context, c *sursa.Client) error {
 				return testkit.ErrOf(c.Webhooks.Create(ctx, sursa.CreateWebhookRequest{URL: "https://h.test/?a&b", Events: []string{"a"}}))
 			}},

@@ -1,6 +1,7 @@
 // Package surfais is a client for the Surfais API. It is built on package
 // sursa, takes the same options and returns the same errors. It is an
 // independent project, and has not been run against the live service.
+// A comment says "assumed" of whatever Surfais's documentation does not confirm.
 //
 // Every write is sent with an idempotency key, including PUT and DELETE. The
 // client handles two kinds of 409 for you:

@@ -8,8 +8,8 @@ import (
 	"github.com/sursa-go/sursa/surfais/internal/routes"
 )
 
-// Prompt is a question that Surfais tracks for a brand. Surfais's documentation
-// confirms only ID and Active.
+// Prompt is a question that Surfais tracks for a brand. BrandID, Text and
+// Countries are assumed.
 //
 //	ID            string
 //	Active        bool
@@ -36,7 +36,7 @@ func checkPrompt(p *Prompt) error { return require("data.id", p.ID != "") }
 
 // Delete deletes a prompt. It is sent with an idempotency key, so a retry gets
 // the first attempt's reply, and a 404 always means [sursa.ErrNotFound].
-// Surfais's documentation does not confirm this route.
+// The route is assumed.
 func (s *PromptService) Delete(ctx context.Context, orgID, promptID string, opts ...sursa.CallOption) error {
 	return clientOf(s).send(ctx, routes.DeletePrompt(orgID, promptID), nil, nil, func() error { return nil }, opts)
 }

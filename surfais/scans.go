@@ -9,8 +9,7 @@ import (
 	"github.com/sursa-go/sursa/surfais/internal/routes"
 )
 
-// ScanRequest is a queued scan of a brand. Surfais's documentation does not
-// confirm ID and Status, so they may be empty.
+// ScanRequest is a queued scan of a brand. ID and Status are assumed, so they may be empty.
 //
 //	ID, Status     string
 //	IdempotencyKey string // the scan queue's own key for the brand and the day, and not the call's

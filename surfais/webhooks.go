@@ -8,12 +8,12 @@ import (
 	"github.com/sursa-go/sursa/surfais/internal/routes"
 )
 
-// RotatedSecret is the new secret of a webhook endpoint. Surfais's
-// documentation does not confirm its field:
+// RotatedSecret is the new secret of a webhook endpoint. Its field is assumed:
 //
 //	Secret string
 //
-// Given to [log/slog], a RotatedSecret or a pointer to one does not show the secret.
+// Packages fmt and [log/slog] do not show the secret, and [encoding/json] keeps it.
+// The limits are those of [sursa.Webhook].
 type RotatedSecret = gen.RotatedSecret
 
 // WebhookEndpointService rotates the secrets of webhook endpoints.

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/guess"
 )
 
 func (c *checker) cardResource() *resource {
@@ -20,10 +21,12 @@ func (c *checker) cardResource() *resource {
 		},
 		list: func(ctx context.Context, cursor string, limit int) (page, error) {
 			got, err := api.List(ctx, sursa.ListCardsParams{Cursor: cursor, Limit: limit})
+			refused := c.pageRefusal(err)
+			got, err = salvage(c, got, err, guess.ErrNoCursor)
 			if err != nil {
 				return page{}, err
 			}
-			p := page{cursor: got.NextCursor}
+			p := page{cursor: got.NextCursor, refused: refused}
 			for _, card := range got.Items {
 				p.items = append(p.items, cardObject(&card))
 			}

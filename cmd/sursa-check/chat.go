@@ -2,11 +2,14 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/gen"
+	"github.com/sursa-go/sursa/internal/guess"
 )
 
 // transcript is what one question got.
@@ -19,6 +22,9 @@ type transcript struct {
 func (c *checker) ask(ctx context.Context, requestID, conversationID string) (t transcript) {
 	req := sursa.ChatRequest{Question: "What is " + c.mark + "? Answer in one sentence.", ConversationID: conversationID}
 	for event, err := range c.client.Chat.Stream(ctx, req, sursa.WithIdempotencyKey(requestID), sursa.WithCallTimeout(chatTimeout)) {
+		if noText, ok := errors.AsType[*guess.NoTextError](err); ok { // only chat.delta fails for that
+			event, err = doneEvent(noText.Done), nil
+		}
 		if t.err = err; err != nil {
 			break
 		}
@@ -31,6 +37,12 @@ func (c *checker) ask(ctx context.Context, requestID, conversationID string) (t 
 		t.events = append(t.events[:min(len(t.events), 10)], event)
 	}
 	return t
+}
+
+func doneEvent(data []byte) sursa.ChatEvent {
+	var done gen.ChatDone
+	_ = json.Unmarshal(data, &done) // a bare event has no ID
+	return sursa.ChatEvent{Type: sursa.ChatEventDone, ConversationID: done.ConversationID, Data: data}
 }
 
 // choked reports whether the SDK could not decode an event of this type. Only the error's text names the type.

@@ -23,7 +23,7 @@ const (
 	useDo       = "call the route with Client.Do"
 	useFields   = "send the right fields with sursa.WithExtraFields, decode the reply from sursa.WithResponseInto, or use Client.Do for another route"
 	useBody     = "decode the reply yourself from sursa.WithResponseInto"
-	usePages    = "page with Client.Do and the right parameters, since All may stop early"
+	usePages    = "page with Client.Do and the right parameters, since List and All may fail or stop early"
 	useData     = "use Chat.Stream and decode event.Data, or call the route with Client.Do"
 	useError    = "match errors by their status, and decode APIError.Body yourself"
 	useNoResend = "set RetryPolicy.MaxAttempts to 1 for these calls, prefer Cards.UpsertByExternalID, and tell Sursa's support"

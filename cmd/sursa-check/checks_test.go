@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -101,6 +102,48 @@ func TestEachWrongGuessFailsOnlyItsOwnLines(t *testing.T) {
 			})
 		})
 	}
+}
+
+// The SDK refuses these replies, although the rest of each is usable.
+func TestRefusedReplyCostsNoOtherCheck(t *testing.T) {
+	cursorInLink := editReply(func(reply *httptest.ResponseRecorder) {
+		if page, _ := decode(reply.Body.Bytes()).(map[string]any); page["next_cursor"] != nil {
+			reply.Header().Set("Link", `</next>; rel="next"`)
+			delete(page, "next_cursor")
+			reply.Body = bytes.NewBufferString(encode(page))
+		}
+	})
+	blankHits := editReply(func(reply *httptest.ResponseRecorder) {
+		rename := strings.NewReplacer(`"card_id"`, `"a"`, `"title"`, `"b"`, `"snippet"`, `"c"`, `"score"`, `"d"`)
+		reply.Body = bytes.NewBufferString(rename.Replace(reply.Body.String()))
+	})
+	for _, guess := range []wrongGuess{
+		{"the cursor is renamed", "cards.paging webhooks.paging", inReply("next_cursor", "next")},
+		{"the cursor is in a Link", "cards.paging webhooks.paging", cursorInLink},
+		{"every page has a cursor", "cards.paging", on("GET /v1/cards$", inReply(`{"items"`, `{"cursor":"end","items"`))},
+		{"the secret is renamed", "webhooks.secret", inReply(`"secret"`, `"signing_key"`)},
+		{"hits are blank", "search.hits", on("POST /v1/search", blankHits)},
+		{"delta is renamed", "chat.delta", inReply("event: delta", "event: token")},
+	} {
+		t.Run(guess.name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				f := account()
+				r := runAgainst(t.Context(), t, f, guess.alter, "-write")
+				r.expect(t, exitFailed, guess.fails)
+				needsIt := map[string]string{"chat.delta": "chat.repeat chat.conversation "}[guess.fails]
+				expect.Equal(t, "skipped", strings.Join(r.names(skipped), " "), needsIt+"chat.error sources.put-document")
+				expect.Equal(t, "webhooks left", len(f.Webhooks()), 0)
+			})
+		})
+	}
+}
+
+func TestWebhookWithNoSecretIsRemovedWithoutAList(t *testing.T) {
+	f, noSecret := account(), inReply(`"secret"`, `"signing_key"`)
+	runAgainst(t.Context(), t, f, func(w http.ResponseWriter, r *http.Request, fake http.Handler) {
+		on("GET /v1/webhooks$", answer(404))(w, r, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { noSecret(w, r, fake) }))
+	}, "-write").expect(t, exitFailed, "webhooks.secret webhooks.list")
+	expect.Equal(t, "webhooks left", len(f.Webhooks()), 0)
 }
 
 func TestEveryCheckThatCanFailHasAWrongGuess(t *testing.T) {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -49,7 +50,7 @@ func (r *resource) checkLimit(ctx context.Context) error {
 
 func (r *resource) checkPaging(ctx context.Context) error {
 	all, err := r.unlimited(ctx)
-	if err != nil {
+	if err = cmp.Or(all.refused, err); err != nil {
 		return err
 	}
 	limit := 1
@@ -63,7 +64,7 @@ func (r *resource) checkPaging(ctx context.Context) error {
 	var cursor string
 	for range pages {
 		p, err := r.list(ctx, cursor, limit)
-		if err != nil {
+		if err = cmp.Or(p.refused, err); err != nil {
 			return err
 		}
 		for _, id := range ids(p) {

@@ -52,7 +52,7 @@ func (r *resource) walk(ctx context.Context) inventory {
 	foreign, seen := map[string]bool{"": true}, map[string]bool{}
 	cursor, limit := "", 100
 	for range maxPages {
-		_, err := r.list(ctx, cursor, limit)
+		p, err := r.list(ctx, cursor, limit)
 		if isRejection(err) && limit != 0 {
 			limit = 0
 			continue
@@ -69,7 +69,7 @@ func (r *resource) walk(ctx context.Context) inventory {
 			}
 		}
 		// A full page with no cursor may have one that was not recognised.
-		if found.complete = next == "" && len(items) != limit; next == "" || seen[next] {
+		if found.complete = next == "" && len(items) != limit && p.refused == nil; next == "" || seen[next] {
 			break
 		}
 		cursor, seen[next] = next, true

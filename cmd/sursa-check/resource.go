@@ -2,12 +2,15 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/content"
+	"github.com/sursa-go/sursa/internal/guess"
 )
 
 // fields maps the names of an object's fields to their values as JSON.
@@ -32,6 +35,8 @@ type object struct {
 type page struct {
 	items  []object
 	cursor string
+	// refused is set if the SDK found signs of another page, and no cursor. Only the paging check fails for that.
+	refused error
 }
 
 // written is what a write sent, and what came back.
@@ -99,6 +104,24 @@ func agreed(a, b fields) fields {
 	same := maps.Clone(a)
 	maps.DeleteFunc(same, func(name, value string) bool { return b[name] != value })
 	return same
+}
+
+// salvage decodes the latest reply if the SDK refused it for just this wrong guess.
+// One check reports the guess, and the others go on with the rest of the reply.
+func salvage[T any](c *checker, value *T, err, wrongGuess error) (*T, error) {
+	if !errors.Is(err, wrongGuess) {
+		return value, err
+	}
+	value = new(T)
+	return value, json.Unmarshal(content.TrimByteOrderMark(c.last.Body), value)
+}
+
+// pageRefusal returns the failure of the paging check, if that is what the error of a list comes to.
+func (c *checker) pageRefusal(err error) error {
+	if !errors.Is(err, guess.ErrNoCursor) {
+		return nil
+	}
+	return c.fail("a next_cursor on a page that shows, in its fields or its Link header, that more follow", "none, on a page with "+c.shape(c.last.Body))
 }
 
 func isNotFound(err error) bool {

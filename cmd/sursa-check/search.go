@@ -3,10 +3,17 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/guess"
 )
+
+func (c *checker) search(ctx context.Context, limit int) (*sursa.SearchResults, error) {
+	results, err := c.client.Search.Query(ctx, sursa.SearchRequest{Query: c.query, Limit: limit})
+	return salvage(c, results, err, guess.ErrBlankHit)
+}
 
 func (c *checker) checkSearch(ctx context.Context) error {
 	c.query = c.mark
@@ -20,7 +27,7 @@ func (c *checker) checkSearch(ctx context.Context) error {
 		}
 	}
 	for try := 1; ; try++ {
-		results, err := c.client.Search.Query(ctx, sursa.SearchRequest{Query: c.query})
+		results, err := c.search(ctx, 0)
 		if err != nil {
 			return err
 		}
@@ -63,11 +70,14 @@ func (c *checker) checkHits(context.Context) error {
 	if lacking != nil {
 		return c.fail("hits with "+sortedList(lacking), "none, in a reply with "+c.shape(c.last.Body))
 	}
+	if slices.Contains(c.hits, sursa.SearchHit{}) {
+		return c.fail("every hit to have a card_id, title, snippet or score", "one with none, in a reply with "+c.shape(c.last.Body))
+	}
 	return nil
 }
 
 func (c *checker) checkSearchLimit(ctx context.Context) error {
-	results, err := c.client.Search.Query(ctx, sursa.SearchRequest{Query: c.query, Limit: 1})
+	results, err := c.search(ctx, 1)
 	switch {
 	case err != nil:
 		return err

@@ -96,7 +96,7 @@ func (r *resource) findListed(ctx context.Context, id string) (object, error) {
 		if i := slices.IndexFunc(p.items, func(o object) bool { return o.id == id }); i >= 0 {
 			return p.items[i], nil
 		}
-		if _, next, _ := loosePage(r.last.Body); err == nil && next == "" && len(p.items) < 20 {
+		if _, next, _ := loosePage(r.last.Body); err == nil && p.refused == nil && next == "" && len(p.items) < 20 {
 			return object{}, r.fail("the new "+r.noun+" in the list", "a list without it")
 		}
 		if p.cursor == "" || p.cursor == cursor {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/sursa-go/sursa"
+	"github.com/sursa-go/sursa/internal/guess"
 )
 
 // webhookURL is under a domain that is reserved for examples, so no event reaches anyone.
@@ -28,10 +29,12 @@ func (c *checker) webhookResource() *resource {
 		},
 		list: func(ctx context.Context, cursor string, limit int) (page, error) {
 			got, err := api.List(ctx, sursa.ListWebhooksParams{Cursor: cursor, Limit: limit})
+			refused := c.pageRefusal(err)
+			got, err = salvage(c, got, err, guess.ErrNoCursor)
 			if err != nil {
 				return page{}, err
 			}
-			p := page{cursor: got.NextCursor}
+			p := page{cursor: got.NextCursor, refused: refused}
 			for _, hook := range got.Items {
 				p.items = append(p.items, c.webhookObject(&hook))
 			}
@@ -53,6 +56,7 @@ func (c *checker) webhookObject(hook *sursa.Webhook) object {
 
 func (c *checker) createWebhook(ctx context.Context, name string, opts ...sursa.CallOption) (written, error) {
 	hook, err := c.client.Webhooks.Create(ctx, sursa.CreateWebhookRequest{URL: webhookURL(name), Events: firstEvents()}, opts...)
+	hook, err = salvage(c, hook, err, guess.ErrNoSecret)
 	if reply := decode(c.last.Body); c.last.StatusCode/100 == 2 {
 		// The secret may have another name, so every unfamiliar text is treated as one.
 		eachString("", reply, func(field, text string) {

@@ -1,10 +1,10 @@
 // Package jsonbody catches what encoding/json would silently get wrong: damaged text,
 // a reader that becomes "{}", and a small reply that takes a lot of memory.
+// It also reads the members of a reply without decoding them.
 package jsonbody
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 )
 
@@ -38,11 +38,4 @@ func CheckDensity(data []byte) error {
 		}
 	}
 	return nil
-}
-
-// HasField reports whether a JSON object has the field, even with null as its value.
-func HasField(object []byte, name string) bool {
-	var fields map[string]json.RawMessage
-	_ = json.Unmarshal(object, &fields) // other JSON has no fields
-	return fields[name] != nil
 }

@@ -14,19 +14,32 @@ type Stream struct {
 	position int             // how much text the current attempt has given
 
 	// Events without text are told apart by a hash, and repeats of one by counting.
-	seed      maphash.Seed
-	delivered map[uint64]int
-	seen      map[uint64]int // in the current attempt
+	seed   maphash.Seed
+	events map[uint64]counts
 }
 
-// Restart begins a new attempt.
+// counts says how often one event has come in the current attempt, and how often it was delivered in all.
+type counts struct{ seen, delivered int32 }
+
+// maxRemembered is how many distinct events are kept from attempts before the last. It
+// bounds the memory that a server can take by sending other events in each attempt.
+const maxRemembered = 1 << 19
+
+// Restart begins a new attempt. The caller must limit how much one attempt gives.
 func (s *Stream) Restart() {
 	s.position = 0
-	clear(s.seen)
+	isFull := len(s.events) > maxRemembered
+	for hash, n := range s.events {
+		if n.delivered == 0 || isFull && n.seen == 0 {
+			delete(s.events, hash)
+		} else {
+			s.events[hash] = counts{delivered: n.delivered}
+		}
+	}
 }
 
-// Position is the length of the text that the current attempt has given.
-func (s *Stream) Position() int { return s.position }
+// HasText reports whether any attempt has given text.
+func (s *Stream) HasText() bool { return s.text.Len() > 0 }
 
 // Behind reports whether the current attempt has yet to repeat some delivered text.
 func (s *Stream) Behind() bool { return s.position < s.text.Len() }
@@ -47,19 +60,22 @@ func (s *Stream) Text(piece string) (fresh string, ok bool) {
 // Event is one occurrence of an event that has no text.
 type Event struct {
 	hash       uint64
-	occurrence int
+	occurrence int32
 }
 
 // Event counts an event of the current attempt, and reports whether it is yet to be delivered.
 func (s *Stream) Event(eventType, data string) (e Event, fresh bool) {
-	if s.seen == nil {
-		s.seed, s.delivered, s.seen = maphash.MakeSeed(), map[uint64]int{}, map[uint64]int{}
+	if s.events == nil {
+		s.seed, s.events = maphash.MakeSeed(), map[uint64]counts{}
 	}
-	e.hash = maphash.Comparable(s.seed, [2]string{eventType, data})
-	s.seen[e.hash]++
-	e.occurrence = s.seen[e.hash]
-	return e, e.occurrence > s.delivered[e.hash]
+	hash := maphash.Comparable(s.seed, [2]string{eventType, data})
+	n := s.events[hash]
+	n.seen++
+	s.events[hash] = n
+	return Event{hash, n.seen}, n.seen > n.delivered
 }
 
 // Delivered notes that the caller was given e.
-func (s *Stream) Delivered(e Event) { s.delivered[e.hash] = e.occurrence }
+func (s *Stream) Delivered(e Event) {
+	s.events[e.hash] = counts{seen: s.events[e.hash].seen, delivered: e.occurrence}
+}

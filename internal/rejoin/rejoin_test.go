@@ -1,6 +1,7 @@
 package rejoin_test
 
 import (
+	"strconv"
 	"strings"
 	"testing"
 
@@ -54,4 +55,22 @@ func TestEventIsFreshUntilThatOccurrenceIsDelivered(t *testing.T) {
 	s.Restart()
 	ping(false)
 	ping(true)
+}
+
+func TestOldEventsAreForgottenOnlyOnceThereAreTooMany(t *testing.T) {
+	for events, wantForgotten := range map[int]bool{1000: false, 300_000: true} {
+		var s rejoin.Stream
+		for _, eventType := range []string{"first", "second"} {
+			for i := range events {
+				e, _ := s.Event(eventType, strconv.Itoa(i))
+				s.Delivered(e)
+			}
+			s.Restart()
+		}
+		_, firstIsFresh := s.Event("first", "0")
+		_, secondIsFresh := s.Event("second", "0")
+		if firstIsFresh != wantForgotten || secondIsFresh {
+			t.Errorf("after two attempts of %d events, the first's are forgotten: %t, and the second's: %t", events, firstIsFresh, secondIsFresh)
+		}
+	}
 }
