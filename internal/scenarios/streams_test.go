@@ -46,20 +46,20 @@ func eachChat(t *testing.T, name string, test func(*testing.T, chatFunc)) {
 }
 
 func TestChatWhoseTextMayBeInUnknownEventsIsAnError(t *testing.T) {
-	const token, noSources = "event: token\ndata: private\n\n", "event: sources\ndata: {\"items\":[]}\n\n"
+	const unknown, noSources = "event: token\ndata: private\n\n", "event: sources\ndata: {\"items\":[]}\n\n"
 	for name, r := range map[string]struct{ stream, text, names string }{
-		"unknown events":    {token + token + "event: usage\ndata: 1\n\n" + doneEvent, "", `are "token", "usage";`},
+		"unknown events":    {unknown + unknown + "event: usage\ndata: 1\n\n" + doneEvent, "", `are "token", "usage";`},
 		"an unnamed one":    {"data: private\n\n" + doneEvent, "", `"message"`},
-		"an empty delta":    {testkit.Deltas("") + token + doneEvent, "", `"token"`},
-		"a bare done":       {token + noSources + "event: done\n\n", "", `"token"`},
+		"an empty delta":    {testkit.Deltas("") + unknown + doneEvent, "", `"token"`},
+		"a bare done":       {unknown + noSources + "event: done\n\n", "", `"token"`},
 		"renamed text":      {"event: delta\ndata: {\"content\":\"private\"}\n\n" + doneEvent, "", `"content"`},
 		"renamed items":     {"event: sources\ndata: {\"cards\":[\"private\"]}\n\n" + doneEvent, "", `"cards"`},
-		"text after them":   {token + testkit.Deltas("a") + doneEvent, "a", ""},
-		"text before them":  {testkit.Deltas("a") + token + doneEvent, "a", ""},
+		"text after them":   {unknown + testkit.Deltas("a") + doneEvent, "a", ""},
+		"text before them":  {testkit.Deltas("a") + unknown + doneEvent, "a", ""},
 		"an empty answer":   {doneEvent, "", ""},
 		"only known events": {testkit.Deltas("") + noSources + doneEvent, "", ""},
 		"comments":          {": ping\n\n" + doneEvent, "", ""},
-		"one after the end": {doneEvent + token, "", ""},
+		"one after the end": {doneEvent + unknown, "", ""},
 
 		// An event with no data is dropped.
 		"a bare ping":         {"event: ping\n\nevent: ping\ndata:\n\nid: 1\n\n" + doneEvent, "", ""},
@@ -69,13 +69,17 @@ func TestChatWhoseTextMayBeInUnknownEventsIsAnError(t *testing.T) {
 		eachChat(t, name, func(t *testing.T, chat chatFunc) {
 			s := testkit.NewScript(t, testkit.Events(r.stream))
 			client, once := testkit.NewClient(t, s.Transport), []sursa.CallOption{sursatest.NewJournal().Once("acme", "chat")}
-			for i, opts := range [][]sursa.CallOption{nil, once, once} {
+			for _, opts := range [][]sursa.CallOption{nil, once, once} {
 				text, err := chat(client, opts...)
 				expectGuess(t, err, r.names)
 				expect.Equal(t, "text", text, r.text)
 				expect.Different(t, "outcomes", sursa.OutcomeOf(err), testkit.NotApplied)
-				testkit.AtMost(t, "requests", len(s.Requests()), i+1)
 			}
+			requests := 2 // the last call gets the journal's stored reply
+			if r.names != "" {
+				requests = 3 // a chat that failed is not stored, and no call is retried
+			}
+			expect.Equal(t, "requests", len(s.Requests()), requests)
 		})
 	}
 }
