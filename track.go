@@ -358,8 +358,10 @@ func (t *tracker) close(ctx context.Context, res *result) {
 	}
 	if res.cause == nil {
 		t.successes = append(t.successes, successOf(res))
-	} else if !errors.Is(res.cause, errPanicked) {
-		_ = t.current.Finish(ctx) // so that the request will be known if it comes again
+	}
+	// The request must be known if it comes again, or if the function fails. While a reply streams, its request may too.
+	if (res.cause != nil || res.handover == nil) && !errors.Is(res.cause, errPanicked) {
+		_ = t.current.Finish(ctx)
 	}
 }
 

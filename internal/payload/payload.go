@@ -70,7 +70,9 @@ func (b *Body) IsKnown() bool { return b.digest().isWhole }
 
 func (b *Body) digest() digest {
 	if b.Stream != nil {
-		return b.Stream.digest()
+		d := b.Stream.digest()
+		d.isWhole = d.isWhole || b.Size > 0 && d.size == b.Size // a reply can come before net/http has read the EOF
+		return d
 	}
 	return digest{sha256.Sum256(b.Data), int64(len(b.Data)), !b.unread}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"strings"
 	"testing"
@@ -64,6 +65,12 @@ func TestEveryReceiptInDoubtKnowsItsRequest(t *testing.T) {
 		"a large body and a function that fails": {steps(marked(200, "{}")), func(ctx context.Context, t *testing.T, via http.RoundTripper) error {
 			return track(ctx, t, via, request{body: large})
 		}},
+		"a 200 that comes before the body is read": {nil, func(ctx context.Context, t *testing.T, _ http.RoundTripper) error {
+			return track(ctx, t, answersAfterReading(0, "application/json"), request{body: large})
+		}},
+		"a streamed 200 that comes before the body's end is seen": {nil, func(ctx context.Context, t *testing.T, _ http.RoundTripper) error {
+			return track(ctx, t, answersAfterReading(len(large), "text/plain"), request{body: large})
+		}},
 		"a 307 and a lost reply": {steps(kit.Reply(307, "", "Location", "/v1/next"), kit.Stall), func(ctx context.Context, t *testing.T, via http.RoundTripper) error {
 			return track(ctx, t, via, post)
 		}},
@@ -75,6 +82,15 @@ func TestEveryReceiptInDoubtKnowsItsRequest(t *testing.T) {
 			expect.Is(t, err, sursa.ErrRequestChanged)
 		})
 	}
+}
+
+// answersAfterReading reads only that many bytes of a request, and so never sees its EOF.
+func answersAfterReading(size int, contentType string) http.RoundTripper {
+	return kit.RoundTripFunc(func(r *http.Request) (*http.Response, error) {
+		_, err := io.CopyN(io.Discard, r.Body, int64(size))
+		header := http.Header{"X-Request-Id": {"r"}, "Content-Type": {contentType}}
+		return &http.Response{StatusCode: http.StatusOK, Header: header, ContentLength: -1, Body: io.NopCloser(strings.NewReader("{}"))}, errors.Join(err, r.Body.Close())
+	})
 }
 
 func TestReceiptWithoutAHashIsForTheSameRequest(t *testing.T) {
