@@ -14,8 +14,9 @@ each = @set -e; for m in $(1); do echo "$$m: $(2)"; (cd $$m && $(2)); done
 
 .PHONY: test test-long race contract interop gateways simulate fuzz bench lint generate tidy apidiff install-check
 
+# Many tests wait on a real clock, so more packages run at once than a small machine has cores.
 test: ## Test every module that users import. Needs only Go.
-	$(call each,$(PUBLIC),go test ./...)
+	$(call each,$(PUBLIC),go test -p 6 ./...)
 	@[ -n "$$DATABASE_URL" ] || echo "Left out: the PostgreSQL tests. Set DATABASE_URL, or run .ci/with-postgres make test."
 
 test-long: ## Test the outbox, the journal and the mirror at full size, with workers that are killed and frozen. Takes minutes.
