@@ -24,8 +24,8 @@ type RawBody struct {
 
 // JSONBody returns exactly the bytes that a call would send for v. The server
 // accepts only one body under each idempotency key, so store these bytes beside
-// the key and send them with [Client.Do]. Its errors match
-// [ErrInvalidArgument].
+// the key and send them with [Client.Do]. Later releases encode a value to
+// the same bytes. Its errors match [ErrInvalidArgument].
 func JSONBody(v any) (RawBody, error) {
 	body, err := encodeBody(v)
 	if err != nil {

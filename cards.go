@@ -70,8 +70,9 @@ func (s *CardService) CreateText(ctx context.Context, req CreateTextCardRequest,
 }
 
 // UpsertByExternalID creates or replaces the card that has your own ID. It
-// needs no idempotency key and is safe to repeat at any time, so use it to keep
-// records in sync. The fields are assumed.
+// needs no idempotency key and is safe to repeat at any time, but the last write to
+// arrive wins. To keep cards in sync with your records, use sursasql.Mirror, which
+// keeps writes in order and also deletes. The fields are assumed.
 func (s *CardService) UpsertByExternalID(ctx context.Context, externalID string, req UpsertCardRequest, opts ...CallOption) (*Card, error) {
 	return fetch(ctx, clientOf(s), routes.UpsertCard(externalID), req, checkCard, opts)
 }

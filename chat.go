@@ -57,7 +57,7 @@ type ChatAnswer struct {
 //
 // A call fails with [ErrUnexpectedResponse], and is not retried, in these cases:
 //
-//   - An event has over 1 MiB.
+//   - An event is malformed, or has over 1 MiB.
 //   - The events of one attempt have over 32 MiB in all. Each counts with its type
 //     and its data, and as at least 64 bytes.
 //   - The answer ends with no text, after events of a type that the SDK does not know.

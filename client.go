@@ -222,7 +222,9 @@ func (c *Client) Protocol() Protocol {
 //
 // The argument out receives the reply. It may be nil, a *[]byte that gets the
 // body as it came, or a pointer to decode JSON into. A 204 or an empty 202 is a
-// success that decodes nothing.
+// success that decodes nothing. A *[]byte also takes an HTML page, which may be a
+// gateway's. For a write, that page needs the [Protocol.Mark], or an Accept header
+// that asks for it.
 func (c *Client) Do(ctx context.Context, method, path string, in, out any, opts ...CallOption) error {
 	path, query, _ := strings.Cut(path, "?")
 	return c.send(ctx, &clientRequest{op: routes.Operation{Method: method, Path: path, Query: query}, in: in, out: out}, opts)

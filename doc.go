@@ -38,7 +38,8 @@
 //
 // # Retry rules
 //
-// A call makes up to five attempts. [RetryPolicy] changes that and the waits.
+// A call makes up to five attempts, or up to 50 under a rate limit. [RetryPolicy]
+// changes that and the waits.
 //
 //   - A network error, an attempt that times out and a reply that is cut off are
 //     retried with backoff. The first wait is 1 s, and it doubles up to 60 s. Each
@@ -62,7 +63,8 @@
 // MaxAttempts, a call whose fifth attempt is refused by a rate limit goes on, to at most
 // 50, while that limit lets calls through. [WithoutPacing] switches all that off.
 //
-// A write that may have been applied is sent again only under a live key, or if
+// A write that may have been applied is in doubt. It is sent again only under a
+// live key, which is one that the server still remembers, or if
 // [Protocol.Repeatable] says that a repeat does no harm.
 //
 // # Limits

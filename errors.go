@@ -18,9 +18,12 @@ import (
 	"github.com/sursa-go/sursa/internal/write"
 )
 
-// Outcome says whether the write of a failed call happened. It covers the
-// attempts of that call only. If the call was made with [WithReceipt], or
-// under a key that you gave or a name in a [Journal], it covers the earlier calls too.
+// Outcome says whether the write of a failed call happened. It is
+// [OutcomeNotApplied], [OutcomeApplied] or [OutcomeUnknown].
+//
+// It covers the attempts of that call only. If the call was made with
+// [WithReceipt], or under a key that you gave or a name in a [Journal], it covers
+// the earlier calls too.
 type Outcome int
 
 const (
@@ -99,6 +102,10 @@ var (
 	ErrAttemptTimeout = errors.New("attempt timed out")
 	// ErrUnexpectedResponse means that the reply was a 2xx but could not be
 	// used. The write may have happened, so check [OutcomeOf].
+	//
+	// A reply may have up to 32 MiB once it is decompressed, and its JSON must
+	// be UTF-8. A typed method also refuses JSON whose decoding would take over
+	// 8 MiB and over 12 times its size, such as a million empty objects.
 	ErrUnexpectedResponse = errors.New("unexpected response")
 	// ErrKeyExpired means that the write may have happened, and the server is
 	// about to forget its idempotency key. Another attempt could repeat the
@@ -106,10 +113,10 @@ var (
 	// lifetime, which at Sursa is 23 hours after the first attempt. Neither this error
 	// nor the next stops a write that the protocol calls Repeatable.
 	ErrKeyExpired = write.ErrKeyExpired
-	// ErrKeyScopeChanged means that a [Receipt] is for a write that may have
-	// happened under another API key, [Route] Account or address. Its
-	// idempotency key would not protect the write under this one, so nothing is
-	// sent.
+	// ErrKeyScopeChanged means that a [Receipt], or a name in a [Journal], is for a
+	// write that may have happened under another API key, [Route] Account or
+	// address. Its idempotency key would not protect the write under this one, so
+	// nothing is sent.
 	ErrKeyScopeChanged = write.ErrScopeChanged
 	// ErrRequestChanged means that a [Receipt], or a name in a [Journal], belongs to a different
 	// request that may have been applied. Nothing is sent, and the outcome is unknown.
@@ -138,7 +145,8 @@ type CallError struct {
 
 	// IdempotencyKey is the key of the call's first attempt, or is empty if the
 	// call has none. Later attempts have the same key, except after
-	// [ActionRetryNewKey], or a refusal that was replayed to a call with a receipt.
+	// [ActionRetryNewKey], or a refusal that was replayed to a call with a receipt
+	// or a name in a [Journal].
 	IdempotencyKey string
 	// Receipt lets [WithReceipt] send the call again safely. It is zero for a read.
 	Receipt Receipt

@@ -18,8 +18,9 @@ import (
 )
 
 // NewIdempotencyKey returns a random key, which is a version 4 UUID. A call
-// makes one of these itself if you give it no key. Make your own if you want to
-// store the key before you send the write.
+// makes one of these itself if you give it no key. To send a write under
+// your own new key, pass WithReceipt(Receipt{Key: key}). To survive a crash, use a
+// [Journal] or [WithReceiptHook] instead.
 func NewIdempotencyKey() string {
 	// Not uuid.New, which reads a source that the host program can replace with a seeded one.
 	id, _ := uuid.NewRandomFromReader(rand.Reader) // which never fails

@@ -56,6 +56,9 @@ func WithBaseURL(address string) ClientOption {
 // client, which is never modified. If it has no Transport, http.DefaultTransport
 // is used. Its Timeout limits each attempt, except for a chat stream. Its
 // CheckRedirect is not used, because the SDK never follows a redirect.
+//
+// If your tls.Config verifies certificates itself, have it return a
+// *tls.CertificateVerificationError or one of x509's errors, or the call is retried.
 func WithHTTPClient(client *http.Client) ClientOption {
 	return clientOption(func(c *clientConfig) error {
 		c.httpClient = client
@@ -96,6 +99,7 @@ func WithProtocol(protocol Protocol) ClientOption {
 // together to the rate that a limit allows, pause together for a long
 // Retry-After, and skip most retries while the server is down. A call that a
 // limit refuses goes on past five attempts while that lets other calls through.
+// A retry that is due just after an outage ends may still be skipped.
 func WithoutPacing() ClientOption {
 	return clientOption(func(c *clientConfig) error {
 		c.withoutPacing = true

@@ -141,6 +141,7 @@ type Route struct {
 }
 
 // Action is what [Protocol.Classify] tells the SDK to do about an error reply.
+// It is [ActionDefault], or one of the constants that follow that.
 type Action int
 
 const (
@@ -185,7 +186,7 @@ const (
 	ActionReject = Action(judge.ActionReject)
 	// ActionThrottle says that nothing was done, whatever the status, because of
 	// a rate limit. The call is retried even if it has no key, and is paced as
-	// after a 429.
+	// after a 429. Use it, for example, for a 503 that you know is nginx's limit_req.
 	ActionThrottle = Action(judge.ActionThrottle)
 )
 

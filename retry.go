@@ -32,7 +32,9 @@ type RetryPolicy struct {
 	//
 	// With 1, the client neither retries nor waits. Even then, net/http
 	// may send a write once more if a reused connection turns out to be dead
-	// and the write is safe to repeat.
+	// and the write is safe to repeat. A send that an HTTP/2 server refuses with
+	// GOAWAY does not count, except that a POST with no key and no body then ends
+	// with an unknown outcome.
 	MaxAttempts int
 	// BaseDelay is the wait before the first retry. Each later wait is twice as
 	// long, and each varies at random by up to 20 %. The default is 1 s.

@@ -27,9 +27,10 @@ import (
 // PathPrefix. Other requests pass through unchanged. So do upgrades such as
 // WebSocket, and gRPC or Connect streams whose request has no GetBody.
 //
-// A write gets the key that was given to Track. If there is none, it keeps the
-// key in its own header, or else gets a random one. On a route that takes no
-// key, the request's own header is sent as it is.
+// A write gets the key that was given to Track, since SDKs such as stripe-go put a
+// random one on each request. If Track has none, the write keeps the key in its own
+// header, or else gets a random one. On a route that takes no key, the request's
+// own header is sent as it is.
 //
 // If a request has no GetBody, its body is held in memory for the retries. Such
 // a body is sent only once if it is over 32 MiB, unless it can seek, as a file can.
@@ -41,7 +42,8 @@ import (
 //
 // Switch off the retries and the Timeout of the client that uses the Transport.
 // Its retries would multiply those of the Transport, and its Timeout would
-// cover all the attempts together.
+// cover all the attempts together. The retries are MaxNetworkRetries in stripe-go,
+// and SetRetryCount in resty.
 type Transport struct {
 	engine *engine
 	scheme *credential.Scheme

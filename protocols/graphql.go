@@ -25,6 +25,9 @@ import (
 //
 // An error's Code is the "code" in the extensions of the first of the errors, or
 // else "graphql_error". Details holds all of the errors.
+//
+// If a mutation takes an idempotency key, as some of Shopify's do, report it with
+// [sursa.Protocol.Describe].
 func GraphQL(endpoint string) sursa.Protocol {
 	p := NoKeys(endpoint)
 	p.Accept = "application/graphql-response+json, application/json;q=0.9"

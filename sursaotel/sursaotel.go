@@ -21,6 +21,7 @@
 //
 // A failed call has the attributes sursa.outcome and sursa.retryable, on its span and
 // in its metrics. They hold what [sursa.OutcomeOf] and [sursa.IsRetryable] say of its error.
+// The span of a call that was retried has http.request.resend_count.
 //
 // A call that its caller cancels is not an error, so it has no error.type and its span's
 // status is unset. It still has those two attributes, and counts as an unknown outcome if

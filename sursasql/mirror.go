@@ -86,8 +86,9 @@ func NewMirror(ctx context.Context, db *sql.DB, config MirrorConfig) (*Mirror, e
 // Put records what the card with an external ID should hold. It sends nothing, and takes effect when tx
 // commits, or at once if tx is nil. If the content has not changed it does nothing, unless that was refused.
 //
-// The account and the ID are each 1 to 1,000 bytes of UTF-8 with no NUL, and the content is at most 32 MiB
-// of JSON. Anything else gives an error that matches [sursa.ErrInvalidArgument], and leaves tx usable.
+// The account and the ID are each 1 to 1,000 bytes of UTF-8 with no NUL, and the ID is not "." or "..".
+// The content is at most 32 MiB of JSON. Anything else gives an error that matches
+// [sursa.ErrInvalidArgument], and leaves tx usable.
 func (m *Mirror) Put(ctx context.Context, tx *sql.Tx, account, externalID string, card sursa.UpsertCardRequest) error {
 	content, err := encodeCard(card)
 	if err = cmp.Or(m.check(ctx, account), checkExternalID(externalID), err); err == nil {
