@@ -56,7 +56,7 @@ type database interface {
 	insertInOpenTx(t testing.TB, job river.JobArgs) (commit func())
 	newQueue(t testing.TB, config river.Config, s settings) queue
 	underTestWorker(t testing.TB, hasPool bool, s settings, args sursariver.Args) error
-	redrive(t testing.TB, id int64) (*rivertype.JobRow, error)
+	redrive(t testing.TB, id int64, hooks ...rivertype.Hook) (*rivertype.JobRow, error)
 	redriveFailed(t testing.TB) error
 	failed(t testing.TB) []*rivertype.JobRow
 	executor() riverdriver.Executor
@@ -148,8 +148,8 @@ func (d driven[TTx]) spied(seen *spied) database {
 	return driven[TTx]{spy[TTx]{d.driver, seen}}
 }
 
-func (d driven[TTx]) redrive(t testing.TB, id int64) (*rivertype.JobRow, error) {
-	return sursariver.Redrive(t.Context(), must(river.NewClient(d.driver, &river.Config{}))(t), id)
+func (d driven[TTx]) redrive(t testing.TB, id int64, hooks ...rivertype.Hook) (*rivertype.JobRow, error) {
+	return sursariver.Redrive(t.Context(), must(river.NewClient(d.driver, &river.Config{Hooks: hooks}))(t), id)
 }
 
 func (d driven[TTx]) redriveFailed(t testing.TB) error {

@@ -139,3 +139,28 @@ func TestMarkingGrowsInStepWithASequence(t *testing.T) {
 		expect.Equal(t, "mark of the last but one", sursariver.StatusOf(l.await(jobs-1, cancelled)).Overtaken, true)
 	})
 }
+
+func TestJobRetriedWhileTheNextLooksBackIsNotSentAfterIt(t *testing.T) {
+	for listings := range 3 {
+		t.Run(fmt.Sprint("after listing ", listings+1), func(t *testing.T) {
+			onEachDatabase(t, func(t *testing.T, _ string, db database) {
+				var seen spied
+				l := newLine(t, db.spied(&seen), river.Config{Queues: map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: 1}}}, nil)
+				first, second := l.add("", "s", "1", river.InsertOpts{}), l.add("", "s", "x", river.InsertOpts{})
+				must(l.JobCancel(t.Context(), first))(t)
+				must(l.JobCancel(t.Context(), second))(t)
+				next, left := l.add("", "s", "2", river.InsertOpts{}), listings
+				seen.listed = func() {
+					if left--; left == -1 {
+						_, err := l.JobRetry(t.Context(), first)
+						expect.Equal(t, "error of JobRetry", err, nil)
+					}
+				}
+				defer l.start()()
+				l.await(next, completed)
+				await(t, l, first, cancelled, completed)
+				expect.Equal(t, "requests", l.titles(), "2")
+			})
+		})
+	}
+}

@@ -135,6 +135,40 @@ func TestRescuedJobWaitsOutTheSendOfItsKilledWorker(t *testing.T) {
 	})
 }
 
+func TestRedrivenJobWaitsOutTheSendOfADeletedOriginal(t *testing.T) {
+	for name, send := range map[string]map[string]any{
+		"abandoned": {"version": 1, "abandoned_at": time.Now()},
+		"killed":    {"version": 1, "sending": true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onEachDatabase(t, func(t *testing.T, _ string, db database) {
+				l := newLineWithLag(t, db, river.Config{}, 24*time.Hour, nil)
+				first := l.add("", "s", "1", river.InsertOpts{})
+				must(l.JobUpdate(t.Context(), first, &river.JobUpdateParams{Output: send}))(t)
+				must(l.JobCancel(t.Context(), first))(t)
+				successor := must(db.redrive(t, first))(t).ID
+				must(l.JobDelete(t.Context(), first))(t)
+				defer l.start()()
+				job := await(t, l, successor, snoozed, completed)
+				expect.Equal(t, "time for which it holds its sequence", time.Until(job.ScheduledAt).Round(time.Hour), 24*time.Hour)
+				expect.Equal(t, "requests", l.titles(), "1")
+			})
+		})
+	}
+}
+
+func TestSequenceWaitsOutASendThatAPanicCutShort(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, _ string, db database) {
+		l := newLineWithLag(t, db, river.Config{}, time.Hour, nil)
+		first := l.add("", "s", "1", river.InsertOpts{Pending: true})
+		record := map[string]any{"version": 1, "key_scope": "s", "sending": true, "ended": true} // until River saves the end of its last run
+		must(l.JobUpdate(t.Context(), first, &river.JobUpdateParams{Output: record}))(t)
+		defer l.start()()
+		l.awaitSnooze(l.add("", "s", "2", river.InsertOpts{}), time.Hour)
+		expect.Equal(t, "requests", l.titles(), "")
+	})
+}
+
 func TestSequenceWaitsOutAnOvertakenJobWhoseEndRiverHasNotSaved(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, _ string, db database) {
 		l := newLineWithLag(t, db, river.Config{}, time.Hour, nil)

@@ -76,6 +76,13 @@ func (r record) outcome() sursa.Outcome {
 	}
 }
 
+// abandon ends a send that its run never saw to the end, as when the worker was killed.
+func (r *record) abandon(job *rivertype.JobRow) {
+	if r.Sending {
+		r.Sending, r.AbandonedAt = false, cmp.Or(job.FinalizedAt, new(time.Now())).UTC()
+	}
+}
+
 // lagLeft is how much longer an abandoned send may be running.
 func (r record) lagLeft(lag time.Duration) time.Duration {
 	return max(time.Until(r.AbandonedAt.Add(lag)), 0)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"strings"
 
 	"github.com/riverqueue/river"
@@ -19,8 +20,8 @@ import (
 // write. If that may have been applied, it may end with [sursa.ErrKeyExpired]. If the server replays a
 // refusal, such as that of a plan which you have since raised, it goes on under a key derived from the old one.
 //
-// The error matches [sursa.ErrInvalidArgument] if the job was applied or has not ended, or if its
-// sequence has a later job, which it could undo.
+// The error matches [sursa.ErrInvalidArgument] if the job was applied or has not ended, if a River hook
+// rewrites its stored args, or if its sequence has a later job, which it could undo.
 func Redrive[TTx any](ctx context.Context, c *river.Client[TTx], id int64) (*rivertype.JobRow, error) {
 	if ctx == nil || c == nil {
 		return nil, invalid("Redrive needs a context and a River client")
@@ -61,12 +62,17 @@ func redrive[TTx any](ctx context.Context, c *river.Client[TTx], tx TTx, job *ri
 		}
 	}
 
+	r.abandon(job) // the new job waits that out too, since this one may be deleted
 	inserted, err := c.InsertTx(ctx, tx, args, &river.InsertOpts{
 		MaxAttempts: maxRuns, Queue: job.Queue, Priority: job.Priority, Tags: job.Tags,
-		Metadata: withRecord(job, record{Version: version, sent: r.sent, Replaces: job.ID}, isRiversNote),
+		Metadata: withRecord(job, record{Version: version, sent: r.sent, AbandonedAt: r.AbandonedAt, Replaces: job.ID}, isRiversNote),
 	})
 	if err != nil {
 		return nil, err
+	}
+	var stored Args
+	if args.Method == "" || json.Unmarshal(inserted.Job.EncodedArgs, &stored) != nil || !reflect.DeepEqual(stored, args) {
+		return nil, fmt.Errorf("%w: a hook rewrites its stored args, so they cannot be copied: call River's JobRetry instead", sursa.ErrInvalidArgument)
 	}
 	r.RedrivenAs = inserted.Job.ID
 	_, err = c.JobUpdateTx(ctx, tx, job.ID, &river.JobUpdateParams{Output: r})

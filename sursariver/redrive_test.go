@@ -2,12 +2,15 @@ package sursariver_test
 
 import (
 	"context"
+	"encoding/hex"
 	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/riverqueue/river"
 	"github.com/riverqueue/river/riverdriver/riverpgxv5"
+	"github.com/riverqueue/river/rivertype"
 
 	"github.com/sursa-go/sursa"
 	"github.com/sursa-go/sursa/internal/expect"
@@ -193,6 +196,50 @@ func TestRedriveAfterAFalseRefusalWritesOnce(t *testing.T) {
 		r.id, r.results = must(db.redrive(t, r.id))(t).ID, nil
 		r.run("completed")
 		r.ended(nil, sursa.OutcomeApplied, 2, 1)
+	})
+}
+
+// encodingBody is a hook that rewrites a job's stored body, and leaves the other fields readable.
+type encodingBody struct{ river.HookDefaults }
+
+func (*encodingBody) InsertBegin(_ context.Context, params *rivertype.JobInsertParams) (err error) {
+	var args sursariver.Args
+	if err := json.Unmarshal(params.EncodedArgs, &args); err != nil {
+		return err
+	}
+	args.Body = hex.AppendEncode(nil, args.Body)
+	params.EncodedArgs, err = json.Marshal(args)
+	return err
+}
+
+func (*encodingBody) WorkBegin(_ context.Context, job *rivertype.JobRow) (err error) {
+	var args sursariver.Args
+	if err := json.Unmarshal(job.EncodedArgs, &args); err != nil {
+		return err
+	}
+	if args.Body, err = hex.AppendDecode(nil, args.Body); err != nil {
+		return err
+	}
+	job.EncodedArgs, err = json.Marshal(args)
+	return err
+}
+
+func TestRedriveRefusesAJobWhoseArgsAHookHasRewritten(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, _ string, db database) {
+		for _, hook := range []rivertype.Hook{&sealing{keep: []string{"sequence"}}, &encodingBody{}} {
+			r := &rig{t: t, db: db, server: sursatest.NewServer(t), config: river.Config{Hooks: []rivertype.Hook{hook}}}
+			r.id = must(db.newQueue(t, r.config, settings{}).Insert(t.Context(), inSequence(upsert(t, "a", "A"), "", "s"), nil))(t).Job.ID
+			r.server.Inject(sursatest.Fault{Status: 402})
+			r.run("cancelled")
+			_, err := db.redrive(t, r.id, hook)
+			is(t, err, sursa.ErrInvalidArgument)
+			expect.Says(t, err, "JobRetry")
+			expect.Equal(t, "failed jobs", summary(t, db), fmt.Sprint(r.id, " "))
+
+			must(r.idle().JobRetry(t.Context(), r.id))(t)
+			r.run("completed")
+			expect.Equal(t, "title", r.server.Cards()[0].Title, "A")
+		}
 	})
 }
 

@@ -33,10 +33,8 @@ func (r *run[TTx]) work(ctx context.Context) (err error) {
 		return river.JobCancel(fmt.Errorf("sursariver: the job is not sent again, since it was redriven as job %d", r.record.RedrivenAs))
 	case r.record.Reported:
 		return r.complete(ctx)
-	case r.record.Sending:
-		r.record.Sending, r.record.AbandonedAt = false, time.Now().UTC()
 	}
-	if r.sequence.name != "" && !r.record.Applied {
+	if r.record.abandon(r.job.JobRow); r.sequence.name != "" && !r.record.Applied {
 		if err := r.awaitTurn(ctx); err != nil {
 			return err
 		}

@@ -97,9 +97,7 @@ func (s sequence[TTx]) overtake(ctx context.Context, id int64, lag time.Duration
 	var unmarked []int64
 	for _, job := range before {
 		r, err := recordOf(job)
-		if r.Sending && job.FinalizedAt != nil { // its worker was killed
-			r.AbandonedAt = *job.FinalizedAt
-		}
+		r.abandon(job)
 		if wait = max(wait, r.lagLeft(lag)); err == nil && !r.Overtaken {
 			unmarked = append(unmarked, job.ID)
 		}
@@ -111,20 +109,23 @@ func (s sequence[TTx]) overtake(ctx context.Context, id int64, lag time.Duration
 	return wait, err
 }
 
-// endedBefore returns the earlier jobs whose end River has not yet saved, and then those that
-// have failed. Marks go oldest first, so the search stops at the first that it meets.
-func (s sequence[TTx]) endedBefore(ctx context.Context, id int64) ([]*rivertype.JobRow, error) {
+// endedBefore returns the earlier jobs that have failed, or whose end River has not yet saved. Marks go oldest first, so the
+// search stops at the first that it meets. Each query asks for both kinds, since River and JobRetry turn one into the other.
+func (s sequence[TTx]) endedBefore(ctx context.Context, id int64) (jobs []*rivertype.JobRow, err error) {
 	const riversLimit = 10_000
-	jobs, err := s.list(ctx, isLive+" AND id < @job AND "+stillMatters, id, riversLimit)
-	for isMarked := false; !isMarked && err == nil; {
-		failed, err := jobsOf(s.queue.JobList(ctx, s.query(isFailed+" AND id < @job", id, 1).OrderBy(river.JobListOrderByID, river.SortOrderDesc)))
-		if len(failed) == 0 {
+	earlier := fmt.Sprintf("SELECT id FROM %s WHERE kind = '%s' AND %s AND id < @job", jobTable(s.queue), kind, inSequence)
+	condition := fmt.Sprintf("id IN (%[1]s AND %s AND %s UNION ALL SELECT id FROM (%[1]s AND %[4]s ORDER BY id DESC LIMIT 1) AS latest)", earlier, isLive, stillMatters, isFailed)
+	for {
+		found, err := s.list(ctx, condition, id, riversLimit)
+		jobs = append(jobs, found...)
+		i := slices.IndexFunc(found, func(job *rivertype.JobRow) bool { return job.FinalizedAt != nil })
+		if i < 0 {
 			return jobs, err
+		} else if r, _ := recordOf(found[i]); r.Overtaken {
+			return jobs, nil
 		}
-		r, _ := recordOf(failed[0])
-		jobs, id, isMarked = append(jobs, failed[0]), failed[0].ID, r.Overtaken
+		id = found[i].ID
 	}
-	return jobs, err
 }
 
 func (s sequence[TTx]) mark(ctx context.Context, id int64) error {

@@ -345,6 +345,7 @@ type spied struct {
 	queries sync.Map // of *riverdriver.JobListParams, by condition
 	rows    atomic.Int64
 	down    atomic.Bool // no run can begin a transaction or touch its own row
+	listed  func()      // if set, it is called after each listing
 }
 
 func (s spyExecutor) QueryRow(ctx context.Context, query string, args ...any) riverdriver.Row {
@@ -368,7 +369,9 @@ func (s spyExecutor) Begin(ctx context.Context) (riverdriver.ExecutorTx, error) 
 func (s spyExecutor) JobList(ctx context.Context, params *riverdriver.JobListParams) ([]*rivertype.JobRow, error) {
 	jobs, err := s.Executor.JobList(ctx, params)
 	s.queries.Store(params.WhereClause, params)
-	s.rows.Add(int64(len(jobs)))
+	if s.rows.Add(int64(len(jobs))); s.listed != nil {
+		s.listed()
+	}
 	return jobs, err
 }
 
@@ -390,13 +393,13 @@ func TestSequenceQueriesUseTheDocumentedIndex(t *testing.T) {
 		seen.queries.Range(func(_, value any) bool {
 			query := value.(*riverdriver.JobListParams)
 			query.NamedArgs["sequence"], query.NamedArgs["job"] = "7", 1000
-			if plan := explain(t, address, query); !strings.Contains(plan, "river_job_sursa_") {
+			if plan := explain(t, address, query); strings.Count(plan, "river_job_sursa_") < max(strings.Count(query.WhereClause, "FROM river_job"), 1) {
 				t.Errorf("%s\nhas the plan %s", query.WhereClause, plan)
 			}
 			explained++
 			return true
 		})
-		expect.Between(t, "queries, of which one is made only by a job far down the line", explained, 4, 5)
+		expect.Between(t, "queries, of which one is made only by a job far down the line", explained, 3, 4)
 	})
 }
 
@@ -412,7 +415,14 @@ func explain(t *testing.T, address string, query *riverdriver.JobListParams) (pl
 	}
 	db := must(sql.Open("sqlite", address))(t)
 	defer func() { _ = db.Close() }()
-	var ignored int
-	is(t, db.QueryRowContext(t.Context(), "EXPLAIN QUERY PLAN "+text, args...).Scan(&ignored, &ignored, &ignored, &plan), nil)
+	steps := must(db.QueryContext(t.Context(), "EXPLAIN QUERY PLAN "+text, args...))(t)
+	defer func() { _ = steps.Close() }()
+	for steps.Next() {
+		var ignored int
+		var step string
+		is(t, steps.Scan(&ignored, &ignored, &ignored, &step), nil)
+		plan += step + "\n"
+	}
+	is(t, steps.Err(), nil)
 	return plan
 }
