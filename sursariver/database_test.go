@@ -55,6 +55,7 @@ type database interface {
 	insertInTx(t testing.TB, commit bool, jobs ...river.JobArgs)
 	insertInOpenTx(t testing.TB, job river.JobArgs) (commit func())
 	newQueue(t testing.TB, config river.Config, s settings) queue
+	realQueue(t testing.TB, s settings) queue
 	underTestWorker(t testing.TB, hasPool bool, s settings, args sursariver.Args) error
 	redrive(t testing.TB, id int64, hooks ...rivertype.Hook) (*rivertype.JobRow, error)
 	redriveFailed(t testing.TB) error

@@ -56,6 +56,8 @@ func (r *run[TTx]) send(ctx context.Context, client *sursa.Client, isRepeatable 
 		limit := r.worker.MaxResendAge
 		return limit > 0 && isResend && !isRepeatable && time.Since(r.record.FirstSent)+after >= limit
 	}
+	deadline, _ := ctx.Deadline()
+	halfTime := deadline.Add(-time.Until(deadline) / 2)
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	out, opts := args.asTyped(client)
@@ -89,8 +91,10 @@ func (r *run[TTx]) send(ctx context.Context, client *sursa.Client, isRepeatable 
 			if last, isResend = a, true; a.MayBeRunning && !r.record.Applied {
 				r.record.AbandonedAt = time.Now().UTC()
 			}
-			if a.WillRetry && isTooOld(a.Wait) {
-				cancel() // and not wait in vain
+			// The run's timeout could cut off a late retry, and a write with no key would then stay unknown for good.
+			isTooLate := a.IdempotencyKey == "" && !isRepeatable && a.Wait > time.Until(halfTime)
+			if a.WillRetry && (isTooLate || isTooOld(a.Wait)) {
+				cancel() // which leaves the rest to the next run
 			}
 		}))...)
 	return last, err

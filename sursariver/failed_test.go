@@ -133,7 +133,7 @@ func TestMarkingGrowsInStepWithASequence(t *testing.T) {
 		}
 		defer l.start()()
 		l.await(jobs, cancelled)
-		if rows := seen.rows.Load(); rows > 10*jobs {
+		if rows := seen.rows.Load(); rows > 20*jobs {
 			t.Errorf("%d rows were read for %d jobs that all fail", rows, jobs)
 		}
 		expect.Equal(t, "mark of the last but one", sursariver.StatusOf(l.await(jobs-1, cancelled)).Overtaken, true)

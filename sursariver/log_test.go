@@ -2,12 +2,16 @@ package sursariver_test
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"log/slog"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/riverqueue/river"
+
+	"github.com/sursa-go/sursa"
 	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/sursatest"
 )
@@ -37,5 +41,26 @@ func TestOnlyAJobThatEndsWithoutSuccessIsLogged(t *testing.T) {
 				expect.Contains(t, log.String(), fmt.Sprint("CreateText: ", c.fault.Status))
 			}
 		}
+	})
+}
+
+func TestJobThatEndsUnsentOrIsCancelledAsItRunsIsLogged(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, _ string, db database) {
+		var log bytes.Buffer
+		r := failedUpsert(t, db)
+		r.config.Logger = slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelError}))
+		later := must(r.idle().Insert(t.Context(), inSequence(upsert(t, "a", "new"), "", "s"), &river.InsertOpts{Pending: true}))(t).Job.ID
+		must(r.idle().JobRetry(t.Context(), r.id))(t)
+		r.run("cancelled")
+		expect.Contains(t, log.String(), "it is overtaken")
+
+		r.id = must(r.idle().JobRetry(t.Context(), later))(t).ID
+		r.server.Inject(sursatest.Fault{Status: 503})
+		r.run("cancelled", sursa.WithAttemptHook(func(ctx context.Context, _ sursa.Attempt) {
+			_, err := r.idle().JobCancel(t.Context(), later)
+			expect.Equal(t, "error of JobCancel", err, nil)
+			<-ctx.Done()
+		}))
+		expect.Contains(t, log.String(), fmt.Sprintf(`level=ERROR msg="sursariver: a job has ended without success" job_id=%d`, later))
 	})
 }

@@ -140,6 +140,23 @@ func TestClientsOwnRetriesStopAtMaxResendAge(t *testing.T) {
 	})
 }
 
+func TestRateLimitDoesNotPushAnUnkeyedWriteIntoTheRunsTimeout(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, _ string, db database) {
+		r := newRig(t, db, card(t, "A"), 1)
+		p := sursa.DefaultProtocol()
+		p.Keyed = func(string, string) bool { return false }
+		r.worker.ClientFor = func(context.Context, sursariver.Args) (*sursa.Client, error) {
+			return r.server.Client(sursa.WithProtocol(p)), nil
+		}
+		r.server.Inject(sursatest.Fault{Status: 429, RetryAfter: 4 * time.Second})
+		r.config.JobTimeout = 5 * time.Second
+		r.run("snoozed") // a retry would have a second at most, and the job would end unknown if that were too little
+		r.status(sursa.OutcomeNotApplied, "429")
+		r.run("completed")
+		r.ended(nil, sursa.OutcomeApplied, 2, 1)
+	})
+}
+
 func TestShutdownLeavesAnUnsentJobUnsent(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, _ string, db database) {
 		r, refused := newRig(t, db, card(t, "A"), 0), make(chan struct{})

@@ -15,8 +15,9 @@ import (
 )
 
 // A job that is not first in its sequence snoozes, and the job before it wakes it on ending. In case
-// that wake-up is lost, the next job and the last one look again soon, and wake whichever is first.
+// that wake-up is lost, the jobs at the front and the last one look again soon, and wake whichever is first.
 const (
+	front     = 10               // jobs; if all looked soon, a long sequence would cost runs by the square of its length
 	lookSoon  = 20 * time.Second // River's scheduler adds up to 5 s
 	lookLater = 5 * time.Minute
 )
@@ -75,13 +76,13 @@ func (s sequence[TTx]) checkNotOvertaken(ctx context.Context, tx TTx, id int64, 
 
 // enter returns how long a job should snooze, or zero if its turn has come.
 func (s sequence[TTx]) enter(ctx context.Context, id int64, lag time.Duration) (time.Duration, error) {
-	line, err := s.list(ctx, isInLine+" AND id <= @job", id, 2)
+	line, err := s.list(ctx, isInLine+" AND id <= @job", id, front)
 	switch {
 	case len(line) == 0:
 		return 0, cmp.Or(err, errHidden)
 	case line[0].ID == id:
 		return s.overtake(ctx, id, lag)
-	case line[len(line)-1].ID != id: // it is not next, so it looks soon only if it is last
+	case line[len(line)-1].ID != id: // it is not at the front, so it looks soon only if it is last
 		later, err := s.list(ctx, isLive+" AND id > @job AND (state = 'available' OR attempted_at IS NOT NULL)", id, 1)
 		if len(later) > 0 || err != nil {
 			return lookLater, err

@@ -171,12 +171,28 @@ func TestSequenceGoesOnAfterAJobThatNoWorkerEnded(t *testing.T) {
 	})
 }
 
+func TestShortSequenceGoesOnWhicheverJobsAreCancelled(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, _ string, db database) {
+		l := newLine(t, db, river.Config{}, nil)
+		first, second := l.add("", "s", "1", river.InsertOpts{Pending: true}), l.add("", "s", "2", river.InsertOpts{})
+		kept, last := l.add("", "s", "3", river.InsertOpts{}), l.add("", "s", "4", river.InsertOpts{})
+		defer l.start()()
+		waiting := l.await(kept, snoozed)
+		for _, id := range []int64{l.await(last, snoozed).ID, l.await(second, snoozed).ID, first} {
+			must(l.JobCancel(t.Context(), id))(t)
+		}
+		l.looksSoon(waiting)
+		l.await(kept, completed)
+		expect.Equal(t, "requests", l.titles(), "3")
+	})
+}
+
 func TestLastJobOfALongSequenceMakesUpForALostWakeUp(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, _ string, db database) {
 		l, last := loseAWakeUp(t, db)
 		l.looksSoon(l.await(last, snoozed))
 		l.await(last, completed)
-		expect.Equal(t, "order", l.titles(), "cdefgh")
+		expect.Equal(t, "order", l.titles(), "klmn")
 	})
 }
 
@@ -185,15 +201,15 @@ func TestSequenceMovesByItselfAfterALostWakeUp(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, _ string, db database) {
 		l, last := loseAWakeUp(t, db)
 		l.await(last, completed) // await gives up before a snooze of five minutes is over
-		expect.Equal(t, "order", l.titles(), "cdefgh")
+		expect.Equal(t, "order", l.titles(), "klmn")
 	})
 }
 
-// loseAWakeUp lines up eight jobs, and ends the first two with no worker, so that nothing wakes the third.
+// loseAWakeUp lines up fourteen jobs, and ends the first ten with no worker, so that nothing wakes the next.
 func loseAWakeUp(t *testing.T, db database) (l *line, last int64) {
 	l = newLine(t, db, river.Config{}, nil)
 	first := l.add("", "s", "a", river.InsertOpts{Pending: true})
-	for _, title := range "bcdefgh" {
+	for _, title := range "bcdefghijklmn" {
 		last = l.add("", "s", string(title), river.InsertOpts{})
 	}
 	is(t, l.Start(t.Context()), nil)
@@ -201,9 +217,10 @@ func loseAWakeUp(t *testing.T, db database) (l *line, last int64) {
 	for id := first + 1; id <= last; id++ {
 		l.await(id, snoozed)
 	}
-	expect.Between(t, "snooze of the third", time.Until(l.await(first+2, snoozed).ScheduledAt), time.Minute, 5*time.Minute)
-	must(l.JobCancel(t.Context(), first+1))(t)
-	must(l.JobCancel(t.Context(), first))(t)
+	expect.Between(t, "snooze of the eleventh", time.Until(l.await(first+10, snoozed).ScheduledAt), time.Minute, 5*time.Minute)
+	for id := first + 9; id >= first; id-- {
+		must(l.JobCancel(t.Context(), id))(t)
+	}
 	return l, last
 }
 
@@ -235,6 +252,21 @@ func TestNewerUpsertWinsWithNoSequenceGiven(t *testing.T) {
 		l.await(2, completed)
 		expect.Equal(t, "order", l.titles(), "oldoldnew")
 		expect.Equal(t, "title", l.server.Cards()[0].Title, "new")
+	})
+}
+
+func TestDeleteWaitsForTheUpdatesOfItsCardAndNotForUpserts(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, _ string, db database) {
+		l := newLine(t, db, river.Config{}, nil)
+		id := must(l.server.Client().Cards.CreateText(t.Context(), sursa.CreateTextCardRequest{Title: "A"}))(t).ID
+		must(l.Insert(t.Context(), must(sursariver.UpsertCard("r", id, sursa.UpsertCardRequest{Title: "B"}))(t), &river.InsertOpts{Pending: true}))(t)
+		update := must(l.Insert(t.Context(), must(sursariver.UpdateCard("r", id, sursa.UpdateCardRequest{Title: new("C")}))(t), &river.InsertOpts{Pending: true}))(t).Job.ID
+		remove := must(l.Insert(t.Context(), must(sursariver.DeleteCard("r", id))(t), nil))(t).Job.ID
+		defer l.start()()
+		expect.Equal(t, "state of the delete", await(t, l, remove, snoozed, completed).State, snoozed)
+		must(l.JobRetry(t.Context(), update))(t)
+		l.await(remove, completed)
+		expect.Equal(t, "second request, and cards", fmt.Sprint(l.server.Requests()[1].Method, " ", len(l.server.Cards())), "PATCH 0")
 	})
 }
 

@@ -135,6 +135,7 @@ func (*Worker[TTx]) NextRetry(job *river.Job[Args]) time.Time {
 
 // Timeout implements [river.Worker]. River's JobTimeout bounds a run, with the
 // client's own retries. If that is switched off, a run lasts at most a minute.
+// A write with no key that is not Repeatable is retried only in the first half of a run.
 func (*Worker[TTx]) Timeout(job *river.Job[Args]) time.Duration {
 	// River asks as a run starts, when any answer but zero would override JobTimeout.
 	// Its rescuer asks much later, and never rescues a job that has no timeout.
