@@ -3,6 +3,8 @@ package sursa_test
 import (
 	"context"
 	"net/http"
+	"runtime/debug"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -13,6 +15,9 @@ import (
 )
 
 func TestCreateTextAllocatesLittle(t *testing.T) {
+	if build, ok := debug.ReadBuildInfo(); ok && slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		t.Skip("the race detector makes every sync.Pool drop items at random")
+	}
 	via, req := testkit.EchoCard(strings.Repeat("x", 200))
 	client := testkit.NewClient(t, via)
 	allocs := testing.AllocsPerRun(200, func() { expect.NoError(t, testkit.ErrOf(client.Cards.CreateText(context.Background(), req))) })
