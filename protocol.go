@@ -169,7 +169,8 @@ const (
 	// restarted job therefore tries the same keys in the same order, and makes
 	// the write only once. If the server replays a saved conflict, the next key
 	// is tried at once, and that does not count against MaxAttempts. A call
-	// tries at most 100 successor keys.
+	// tries at most 100 successor keys. Its receipt moves past each key whose conflict
+	// was replayed, since the server may be about to forget that one.
 	//
 	// The key changes only on a reply that is the API's, and only if the SDK puts
 	// it in the header. With a key in the body, the API's reply fails the call.

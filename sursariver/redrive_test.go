@@ -80,7 +80,7 @@ func TestJobsWithOneKeyGetPastAReplayedRefusalToOneCard(t *testing.T) {
 	})
 }
 
-// redriveFailed has the loop of docs/outbox.md.
+// redriveFailed redrives each failed job, as an operator would.
 func redriveFailed[TTx any](ctx context.Context, queue *river.Client[TTx]) error {
 	for job, err := range sursariver.Failed(ctx, queue) {
 		if err != nil {

@@ -38,7 +38,7 @@ func checkHook(r *run, c call) string {
 		want = append(want, c.first)
 	}
 	for i := c.first; i < c.end; i++ {
-		if r.mayCrash() && r.sends[i].verdict.sequel == successor {
+		if r.mayCrash() && (r.sends[i].verdict.sequel == successor || r.sends[i].movesReceipt) {
 			want = append(want, i+1)
 		}
 	}

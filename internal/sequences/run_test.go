@@ -42,6 +42,7 @@ type send struct {
 	key          string
 	hasKeyHeader bool
 	revision     int
+	movesReceipt bool      // it got a replayed conflict, which the server may be about to forget
 	ran          bool      // this very send made the write
 	due          time.Time // when it reaches the server, if it is late and still on its way
 }
@@ -79,6 +80,7 @@ func (r *run) meet(key string) *send {
 	if r.hasSpentKey(s) {
 		s.verdict.sequel = successor
 	}
+	s.movesReceipt = s.isSavedConflict() && s.reply.replayed && r.keyInHeader() && proven(r.sends[r.settled:], r.keyInDoubt) == sursa.OutcomeNotApplied
 	r.justSaved = false
 	return s
 }

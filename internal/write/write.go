@@ -226,6 +226,10 @@ func (r *Record) Next(v judge.Verdict) (judge.Step, error) {
 	case v.Next == judge.RetryNewKey:
 		r.Sending = successor(r.Sending)
 		r.keyIsRefused = r.keyIsRefused && !v.Reply.Replayed // whoever got this answer first may have gone on
+		if v.Reply.Replayed && !r.Ledger.MayHaveHappened() {
+			// Nothing says how old that answer is. Once the server forgets it, the old key would no longer lead to this one.
+			r.Key = r.Sending
+		}
 	}
 	return v.Next, nil
 }
