@@ -13,7 +13,7 @@ require (
 	github.com/riverqueue/river/riverdriver/riversqlite v0.51.2
 	github.com/riverqueue/river/rivershared v0.51.2
 	github.com/riverqueue/river/rivertype v0.51.2
-	github.com/sursa-go/sursa v0.0.0-20261230063551-f4e7a30e58de
+	github.com/sursa-go/sursa v0.0.0-20261230065755-88b0c70e54ce
 	modernc.org/sqlite v1.63.0
 )
 
