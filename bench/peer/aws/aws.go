@@ -1,5 +1,5 @@
 // Package aws is the call inside the AWS SDK's retry middleware. Each retryer gets
-// five attempts, as this SDK has, and a 429 is given AWS's code for throttling.
+// five attempts, which this SDK has unless a limit earns it more, and a 429 is given AWS's code for throttling.
 package aws
 
 import (
