@@ -241,6 +241,12 @@ paths:
         "200":
           description: What became of the document.
           x-provenance: assumed
+          headers:
+            X-Request-Id:
+              description: Every reply has it. This call needs it, since a gateway's 200 can have a status too.
+              required: true
+              schema: {type: string, minLength: 1}
+              x-provenance: documented
           content:
             application/json:
               schema: {$ref: "#/components/schemas/DocumentResult"}

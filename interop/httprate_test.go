@@ -15,6 +15,7 @@ import (
 )
 
 // The job needs a second window. A call's four retries last 9 s at most, so they alone do not reach it.
+// MaxAttempts is given, or a call would outwait the window with no help from its reset.
 const (
 	httprateLimit     = 500
 	httprateWindow    = 10 * time.Second
@@ -32,7 +33,7 @@ func throughHTTPRate(t *testing.T, headers httprate.ResponseHeaders) (failed, ex
 	})))
 	defer server.Close()
 	client, err := sursa.NewClient(sursa.WithAPIKey("unused"), sursa.WithBaseURL(server.URL),
-		sursa.WithRetryPolicy(sursa.RetryPolicy{BaseDelay: httprateBaseDelay}))
+		sursa.WithRetryPolicy(sursa.RetryPolicy{MaxAttempts: 5, BaseDelay: httprateBaseDelay}))
 	noError(t, err)
 
 	start := time.Now()

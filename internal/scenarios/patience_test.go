@@ -15,7 +15,9 @@ import (
 // inEachWindow admits that many requests in each window of the clock.
 func inEachWindow(limit int, window time.Duration, refusal http.HandlerFunc) testkit.Answers {
 	inner := perSecond(limit, refusal)
-	return func(r *http.Request, at time.Duration) http.HandlerFunc { return inner(r, time.Duration(int(at/window))*time.Second) }
+	return func(r *http.Request, at time.Duration) http.HandlerFunc {
+		return inner(r, time.Duration(int(at/window))*time.Second)
+	}
 }
 
 func TestBulkJobLosesNoCallToASlowLimit(t *testing.T) {
