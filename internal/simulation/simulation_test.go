@@ -2,6 +2,17 @@
 // through net/http's real transport and a hostile network to a vendor's fake, on
 // the fake clock. What they were told is then checked against the vendor's ledger.
 //
+//   - The network carries HTTP/1.1 and HTTP/2 over pipes. It loses, cuts and stalls replies,
+//     refuses connections, and delivers requests late. Whole pools of connections die together.
+//   - Gateways answer in the API's place, before or after the write. They send HTML under many
+//     statuses including 200, a 200 that lacks the Mark, and a 404, 408 or 409 with no error code.
+//   - The servers are slow to write, and Surfais leaves keys stuck in progress.
+//   - The callers create with and without a key, upsert and delete. They cancel at random, and
+//     restart up to 30 hours later, with a Receipt stored as JSON or with a derived key. Some
+//     restart under a new API key, or with a changed request.
+//   - A third of the calls go through Transport and Track, and half of those have a client
+//     that retries by itself.
+//
 // A seed fixes each job's choices and the fault of each of its sends. It does not
 // fix the order of goroutines or the SDK's jitter, so a failure may need a few
 // runs of its seed to come back.
