@@ -23,7 +23,6 @@ import (
 	"github.com/sursa-go/sursa/interop/internal/servers"
 	"github.com/sursa-go/sursa/protocols"
 	"github.com/sursa-go/sursa/sursasql"
-	"github.com/sursa-go/sursa/sursasql/sqlite"
 )
 
 // step is one of the three writes of a job.
@@ -99,7 +98,7 @@ func work(ctx context.Context) error {
 	if err := json.NewDecoder(os.Stdin).Decode(&w.plan); err != nil {
 		return err
 	}
-	db, err := sqlite.Open(w.Database)
+	db, err := connect(w.Database)
 	if err != nil {
 		return err
 	}

@@ -4,7 +4,6 @@ package interop_test
 
 import (
 	"fmt"
-	"path/filepath"
 	"slices"
 	"sync"
 	"testing"
@@ -14,7 +13,6 @@ import (
 	"github.com/sursa-go/sursa"
 	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/interop/internal/servers"
-	"github.com/sursa-go/sursa/sursasql/sqlite"
 )
 
 // One process runs many jobs and stops each at a different point, so that one signal covers every point.
@@ -22,12 +20,14 @@ func TestJournalMakesNoWriteTwiceAtStripeAndGitea(t *testing.T) {
 	s := giteaServer{servers.StartGitea(t)}
 	// Not t.Parallel, which runs only as many as there are cores, while these mostly wait for a lease.
 	var tests sync.WaitGroup
-	for name, test := range map[string]func(*crashTest){
-		"killed at each point": (*crashTest).kill,
-		"frozen at each point": (*crashTest).freeze,
-		"raced":                (*crashTest).race,
-	} {
-		tests.Go(func() { t.Run(name, func(t *testing.T) { test(newCrashTest(t, s)) }) })
+	for kind, newDatabase := range map[string]func(*testing.T) string{"SQLite": newSQLite, "PostgreSQL": newPostgres} {
+		for name, test := range map[string]func(*crashTest){
+			"killed at each point": (*crashTest).kill,
+			"frozen at each point": (*crashTest).freeze,
+			"raced":                (*crashTest).race,
+		} {
+			tests.Go(func() { t.Run(kind+"/"+name, func(t *testing.T) { test(newCrashTest(t, s, newDatabase(t))) }) })
+		}
 	}
 	tests.Wait()
 }
@@ -40,10 +40,10 @@ type crashTest struct {
 	charges func() []string
 }
 
-func newCrashTest(t *testing.T, s giteaServer) *crashTest {
+func newCrashTest(t *testing.T, s giteaServer, database string) *crashTest {
 	addr, charges := stripeMock(0).start(t)
 	repository := s.newRepository(t)
-	p := plan{Database: filepath.Join(t.TempDir(), "sursa.db"), Stripe: "http://" + addr, Gitea: s.Gitea, Repository: repository, Issue: s.newIssue(t, repository)}
+	p := plan{Database: database, Stripe: "http://" + addr, Gitea: s.Gitea, Repository: repository, Issue: s.newIssue(t, repository)}
 	for _, s := range steps() {
 		for _, at := range []point{beforeSend, atReply, afterCall} {
 			p.Jobs = append(p.Jobs, job{fmt.Sprint("stopped in the ", s, " ", at), s, at})
@@ -62,13 +62,10 @@ func (c *crashTest) freeze() {
 	frozen := c.stopAll()
 
 	// A process that was frozen inside a commit would lock every other out of SQLite. This transaction prevents that.
-	db, err := sqlite.Open(c.plan.Database)
-	noError(c.t, err)
-	tx, err := db.BeginTx(c.t.Context(), nil)
+	tx, err := openDatabase(c.t, c.plan.Database).BeginTx(c.t.Context(), nil)
 	noError(c.t, err)
 	frozen.freeze()
 	noError(c.t, tx.Rollback())
-	noError(c.t, db.Close())
 
 	rival := spawn(c.t).begin(c.plan).finish() // which waits for the leases to lapse
 	c.expectEnd(append(rival, frozen.finish()...), nil)

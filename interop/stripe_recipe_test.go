@@ -8,7 +8,6 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
-	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -19,8 +18,6 @@ import (
 	"github.com/sursa-go/sursa"
 	"github.com/sursa-go/sursa/internal/expect"
 	"github.com/sursa-go/sursa/protocols"
-	"github.com/sursa-go/sursa/sursasql"
-	"github.com/sursa-go/sursa/sursasql/sqlite"
 	"github.com/sursa-go/sursa/sursatest"
 )
 
@@ -160,7 +157,7 @@ func TestStripeRecipeChargesOnceForOverlappingDeliveries(t *testing.T) {
 		}
 		mock.ServeHTTP(w, r)
 	})
-	file := filepath.Join(t.TempDir(), "sursa.db")
+	file := newSQLite(t)
 	var deliveries sync.WaitGroup
 	var charges [2]*stripe.Charge
 	var errs [2]error
@@ -184,13 +181,4 @@ func TestStripeRecipeChargesOnceForOverlappingDeliveries(t *testing.T) {
 	expect.Equal(t, "charge of the second delivery", charges[1].ID, charges[0].ID)
 	expect.Equal(t, "requests", requests.Load(), 1)
 	expect.Equal(t, "charges", len(stored()), 1)
-}
-
-func openJournal(t *testing.T, file string) *sursa.Journal {
-	db, err := sqlite.Open(file)
-	noError(t, err)
-	t.Cleanup(func() { noError(t, db.Close()) })
-	journal, err := sursasql.NewJournal(t.Context(), db)
-	noError(t, err)
-	return journal
 }
