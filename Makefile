@@ -15,9 +15,14 @@ each = @set -e; for m in $(1); do echo "$$m: $(2)"; (cd $$m && $(2)); done
 .PHONY: test test-long race contract interop gateways simulate fuzz bench lint generate tidy apidiff install-check
 
 # Many tests wait on a real clock, so more packages run at once than a small machine has cores.
+# The root module's tests keep the cores busy, so they run first, and then the other modules' together.
 test: ## Test every module that users import. Needs only Go.
-	$(call each,$(PUBLIC),go test -p 6 ./...)
+	go test -p 6 ./...
+	@$(MAKE) --no-print-directory -j $(addprefix test-in-,$(filter-out .,$(PUBLIC)))
 	@[ -n "$$DATABASE_URL" ] || echo "Left out: the PostgreSQL tests. Set DATABASE_URL, or run .ci/with-postgres make test."
+
+test-in-%:
+	go test -C $* -p 6 ./...
 
 test-long: ## Test the outbox, the journal and the mirror at full size, with workers that are killed and frozen. Takes minutes.
 	cd sursariver && OUTBOX_LONG=1 go test -count=1 ./...
