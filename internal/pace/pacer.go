@@ -1,9 +1,10 @@
 // Package pace decides who may send when. An attempt asks [Pacer.Wait] once before
 // it sends, and tells [Pacer.Done] once afterwards.
 //
-// Each scope has four parts. The controller (rate.go, plan.go) chooses a rate, health (health.go) says whether the
-// server is down or has asked for a pause, and progress (progress.go) whether a refused call should go on. Those only
-// do arithmetic. The queue (queue.go) says who goes next, and scope.go joins them.
+// Each scope has five parts. The controller (rate.go, plan.go) chooses a rate, and locks (locks.go) says which refusals
+// it should ignore. Health (health.go) says whether the server is down or has asked for a pause, and progress
+// (progress.go) whether a refused call should go on. Those only do arithmetic. The queue (queue.go) says who goes
+// next, and scope.go joins them.
 //
 // A refusal is a 429, a 503 with Retry-After, or what the protocol calls a throttle. Once a
 // second, a scope looks at what it sent. If some of that was refused, it next sends as much

@@ -22,6 +22,7 @@ type scope struct {
 
 	rate     controller
 	health   health
+	locks    locks
 	progress progress
 	waiting  queue
 	flying   flight
@@ -170,9 +171,11 @@ func (s *scope) recovery() <-chan struct{} {
 func (s *scope) finish(t *Ticket, r Report, now time.Duration) {
 	s.flying.remove(t)
 	t.scope, s.lastUsed = nil, now
+	wasRefused := t.refusedAfter != 0
 	switch r.Result {
 	case Passed:
 		s.rate.passed()
+		s.locks.passed(wasRefused, now)
 		s.progress.passed(t, now)
 		s.health.passed(t.send)
 		if s.outage = false; s.recovered != nil {
@@ -186,7 +189,10 @@ func (s *scope) finish(t *Ticket, r Report, now time.Duration) {
 		s.progress.refused(t, s.sends)
 		// Servers round up, so one second may mean a millisecond.
 		holds := r.RetryAfter > time.Second
-		if s.rate.refused(t.round, holds); holds {
+		if isLocked := s.locks.refused(wasRefused, now); holds || !isLocked {
+			s.rate.refused(t.round, holds)
+		}
+		if holds {
 			s.health.hold(now+min(r.RetryAfter, never/2), s.sends)
 		}
 		fallthrough

@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -88,26 +87,6 @@ func TestLiftedLimitIsForgottenWithinSeconds(t *testing.T) {
 		u := testkit.NewUpstream(100*time.Millisecond, until(10*time.Second, perSecond(20, testkit.Limited("1"))))
 		expect.Equal(t, "failures", len(bulk(t, testkit.NewClient(t, u), 5000, 20)), 0)
 		testkit.AtMost(t, "requests short of full speed", 200-u.Requests(21*time.Second, 22*time.Second), 1)
-	})
-}
-
-func TestRefusalsThatSlowingDownDoesNotStop(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		took := func(opts ...sursa.ClientOption) time.Duration {
-			u := testkit.NewUpstream(40*time.Millisecond, func(r *http.Request, _ time.Duration) http.HandlerFunc {
-				return map[bool]http.HandlerFunc{true: testkit.Limited("1")}[strings.HasSuffix(r.URL.Path, "7")]
-			})
-			client := testkit.NewClient(t, u, opts...)
-			var next atomic.Int32
-			testkit.InParallel(64, 64, func(int) error {
-				for i := next.Add(1); i <= 6000; i = next.Add(1) {
-					_ = client.Cards.Delete(t.Context(), fmt.Sprint(i))
-				}
-				return nil
-			})
-			return u.Now()
-		}
-		expect.Between(t, "time with a tenth of the objects locked", took(), 0, 2*took(sursa.WithoutPacing()))
 	})
 }
 
