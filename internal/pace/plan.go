@@ -11,6 +11,7 @@ type round struct {
 	sent, refused int
 	length        time.Duration
 	held          bool // a refusal paused the whole scope
+	newCallPassed bool // one that had never been refused
 }
 
 func (r round) passed() int       { return r.sent - r.refused }
@@ -21,6 +22,10 @@ func (r round) share() float64    { return float64(r.refused) / float64(r.sent) 
 // passesAsMuchAs reports whether r sent far less than an earlier round, and yet about as much passed.
 // The earlier round must have been nearly all refused, since chance alone can do this after any other.
 func (r round) passesAsMuchAs(earlier round) bool {
+	// A few retries of locked objects can fill a small round. Those let a new call pass, which so low a limit seldom does.
+	if earlier.sent < largeRound && (r.newCallPassed || earlier.newCallPassed) {
+		return false
+	}
 	return earlier.share() > maxNormal && r.sendRate() < farLess*earlier.sendRate() && r.passRate() >= asMuch*earlier.passRate()
 }
 
@@ -46,6 +51,7 @@ const (
 	pointless   = 0.6  // refusals at this share of the anchor show that slowing down does not help
 	maxNormal   = 0.75 // beyond this, a round says little about any limit
 	surePasses  = 40   // so many with no refusal show that slowing down did help
+	largeRound  = 12   // so many sends are seldom nearly all refused by chance
 	spareRate   = 3    // pacing ends when the rate is this many times the demand
 
 	farLess, asMuch = 0.7, 0.75 // shares of an earlier round's rates of sends and of passes

@@ -39,6 +39,7 @@ func TestNextPlan(t *testing.T) {
 }
 
 func TestBurstIsNotTakenForTheRate(t *testing.T) {
+	withNewCall := func(r round) round { r.newCallPassed = true; return r }
 	for name, r := range map[string]struct {
 		before, last round
 		rate, anchor float64
@@ -46,6 +47,10 @@ func TestBurstIsNotTakenForTheRate(t *testing.T) {
 		"as much passes at half the rate": {second(20, 18), second(10, 8), 5, 2},
 		"half as much passes":             {second(20, 16), second(10, 8), 160, 0},
 		"chance could explain it":         {second(20, 14), second(10, 5), 80, 0},
+		"a new call in large rounds":      {second(20, 18), withNewCall(second(10, 8)), 5, 2},
+		"only retries in small rounds":    {second(8, 7), second(4, 3), 2, 1},
+		"a new call in a small round":     {second(8, 7), withNewCall(second(4, 3)), 160, 0},
+		"or in the one before":            {withNewCall(second(8, 7)), second(4, 3), 160, 0},
 	} {
 		if got := (plan{rate: 10, anchor: 40}).next(r.before, r.last); got.rate != r.rate || got.anchor != r.anchor {
 			t.Errorf("%s: got %+v, want rate %v and anchor %v", name, got, r.rate, r.anchor)
@@ -95,6 +100,16 @@ func TestLateRefusalsCountInTheirOwnRound(t *testing.T) {
 	}
 	if got := c.gap(); got != 100*time.Millisecond {
 		t.Errorf("gap = %v, want 100ms", got)
+	}
+}
+
+func TestNewCallThatPassesCountsInItsOwnRound(t *testing.T) {
+	var c controller
+	early, late := c.sent(0), c.sent(time.Second)
+	c.passed(early, false)
+	c.passed(late, true)
+	if !c.last.newCallPassed || c.current.newCallPassed {
+		t.Errorf("rounds = %+v and %+v, want a new call only in the first", c.last, c.current)
 	}
 }
 

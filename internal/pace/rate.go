@@ -46,7 +46,17 @@ func (c *controller) sent(now time.Duration) int {
 	return c.number
 }
 
-func (c *controller) passed() { c.refusedInARow = 0 }
+// passed notes a send that passed, in the round in which it left.
+func (c *controller) passed(number int, wasRefused bool) {
+	c.refusedInARow = 0
+	switch {
+	case wasRefused:
+	case number == c.number:
+		c.current.newCallPassed = true
+	case number == c.number-1:
+		c.last.newCallPassed = true
+	}
+}
 
 // refused counts a refusal in the round of its send. One that is older than the last round is ignored.
 func (c *controller) refused(number int, held bool) {

@@ -174,7 +174,7 @@ func (s *scope) finish(t *Ticket, r Report, now time.Duration) {
 	wasRefused := t.refusedAfter != 0
 	switch r.Result {
 	case Passed:
-		s.rate.passed()
+		s.rate.passed(t.round, wasRefused)
 		s.locks.passed(wasRefused, now)
 		s.progress.passed(t, now)
 		s.health.passed(t.send)
