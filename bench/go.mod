@@ -19,7 +19,7 @@ require (
 	github.com/openai/openai-go/v3 v3.105.0
 	github.com/riverqueue/river/riverdriver v0.51.2
 	github.com/stripe/stripe-go/v85 v85.0.0
-	github.com/sursa-go/sursa v0.0.0-20261230065755-88b0c70e54ce
+	github.com/sursa-go/sursa v0.0.0-20261231064508-e33b072157f5
 	github.com/sursa-go/sursa/sursariver v0.0.0-00010101000000-000000000000
 )
 

@@ -26,7 +26,7 @@ require (
 	github.com/oapi-codegen/runtime v1.9.1
 	github.com/rs/zerolog v1.33.0
 	github.com/stripe/stripe-go/v85 v85.0.0
-	github.com/sursa-go/sursa v0.0.0-20261230065755-88b0c70e54ce
+	github.com/sursa-go/sursa v0.0.0-20261231064508-e33b072157f5
 	github.com/sursa-go/sursa/sursasql v0.0.0-00010101000000-000000000000
 	golang.org/x/oauth2 v0.38.0
 )

@@ -5,7 +5,7 @@ go 1.26.0
 replace github.com/sursa-go/sursa => ../
 
 require (
-	github.com/sursa-go/sursa v0.0.0-20261230065755-88b0c70e54ce
+	github.com/sursa-go/sursa v0.0.0-20261231064508-e33b072157f5
 	go.opentelemetry.io/contrib/instrumentation/net/http/otelhttp v0.72.0
 	go.opentelemetry.io/otel v1.48.0
 	go.opentelemetry.io/otel/metric v1.48.0

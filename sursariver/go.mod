@@ -13,7 +13,7 @@ require (
 	github.com/riverqueue/river/riverdriver/riversqlite v0.51.2
 	github.com/riverqueue/river/rivershared v0.51.2
 	github.com/riverqueue/river/rivertype v0.51.2
-	github.com/sursa-go/sursa v0.0.0-20261230065755-88b0c70e54ce
+	github.com/sursa-go/sursa v0.0.0-20261231064508-e33b072157f5
 	modernc.org/sqlite v1.63.0
 )
 
