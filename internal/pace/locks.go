@@ -6,7 +6,7 @@ import "time"
 const sureOvertakes = 6
 
 // locks tells refusals that belong to their calls, such as those of a locked object, from those of a rate limit.
-// A limit treats all sends alike, so under one it does not last that new calls pass while no refused call does.
+// A limit treats all sends alike. So if new calls keep passing and no refused call does, the cause is not a limit.
 //
 // Such refusals must not lower the rate. The oldest call goes first, so the lower the rate, the more of it
 // goes to the calls that are refused. That looks like a still lower limit, until almost nothing is sent.

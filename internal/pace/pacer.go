@@ -66,6 +66,9 @@ type Ticket struct {
 	older, newer *Ticket
 }
 
+// wasRefused reports whether an earlier send of the call was refused.
+func (t *Ticket) wasRefused() bool { return t.refusedAfter != 0 }
+
 // Answer is what a call should do about its next attempt.
 type Answer int
 

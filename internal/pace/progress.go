@@ -19,7 +19,7 @@ type progress struct {
 }
 
 func (p *progress) passed(t *Ticket, now time.Duration) {
-	if p.passedUntil = now + remembered; t.refusedAfter != 0 {
+	if p.passedUntil = now + remembered; t.wasRefused() {
 		p.recoveredUntil = p.passedUntil
 	}
 	p.lastPassed = max(p.lastPassed, t.send)
@@ -28,7 +28,7 @@ func (p *progress) passed(t *Ticket, now time.Duration) {
 
 // refused notes a refusal that came when that many sends had left.
 func (p *progress) refused(t *Ticket, sends uint64) {
-	if t.refusedAfter == 0 {
+	if !t.wasRefused() {
 		t.refusedAfter = sends
 	}
 	if p.refusedCall == 0 {

@@ -171,7 +171,7 @@ func (s *scope) recovery() <-chan struct{} {
 func (s *scope) finish(t *Ticket, r Report, now time.Duration) {
 	s.flying.remove(t)
 	t.scope, s.lastUsed = nil, now
-	wasRefused := t.refusedAfter != 0
+	wasRefused := t.wasRefused() // before progress notes this reply
 	switch r.Result {
 	case Passed:
 		s.rate.passed(t.round, wasRefused)
